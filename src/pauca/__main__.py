@@ -1,0 +1,3 @@
+from pauca.cli import main
+
+main()

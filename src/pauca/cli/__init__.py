@@ -1,0 +1,55 @@
+"""The `pauca` command. Commands import what they need when they run, so `--help` is quick."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from pauca.cli.demo import demo
+from pauca.cli.encode import encode
+from pauca.cli.learn import learn
+from pauca.cli.terminal import describe, say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in demo, learn, encode:
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pauca {version('pauca')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _pauca(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the few hidden causes behind data.
+
+    \b
+    Example:
+      pauca learn photos/ -o model.npz
+      pauca encode model.npz holiday.jpg -o codes.npz
+    """
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
+        try:
+            app()
+        except (OSError, ValueError, MemoryError) as error:
+            say(f"Error: {describe(error)}", err=True)
+            sys.exit(1)

@@ -1,0 +1,102 @@
+"""`pauca encode`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_BLOCK_CELLS = 2**24
+
+
+def encode(
+    model_file: Annotated[Path, Argument(metavar="MODEL", help="A model that pauca saved.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="An image, or an .npy file of rows.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The codes: .npz for sparse, or .npy for dense.")
+    ],
+    stride: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Pixels from patch to patch.  [default: the patch size]"),
+    ] = None,
+    alpha: Annotated[float | None, Option(help="Penalty.  [default: the model's]")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Find the sparse codes of an image's patches or an array's rows.
+
+    An image is prepared as the model's own images were. Read sparse codes with
+    scipy.sparse.load_npz, and dense ones with numpy.load.
+
+    \b
+    Example:
+      pauca encode model.npz holiday.jpg -o codes.npz
+      pauca encode model.npz signals.npy -o codes.npy
+    """
+    from pauca.files.arrays import is_array_file, write_dense, write_sparse
+    from pauca.rows.progress import progress
+    from pauca.saving.model import load
+
+    write = {".npy": write_dense, ".npz": write_sparse}.get(output.suffix.lower())
+    if write is None:
+        raise ValueError(f"{output}: the name must end in .npz for sparse codes, or .npy for dense")
+    if stride and is_array_file(data):
+        raise ValueError("--stride is for images only")
+    check_outputs([output], [model_file, data])
+    model = load(model_file).set_params(sparse_output=True, n_jobs=jobs)
+    model.set_output(transform="default")
+    if alpha is not None:
+        model.set_params(alpha=alpha)
+    vars(model).pop("feature_names_in_", None)  # these files have no names to compare
+    n_rows = n_used = 0
+
+    def coded() -> Iterator[Any]:
+        nonlocal n_rows, n_used
+        blocks = _array_rows(model, data) if is_array_file(data) else _patches(model, data, stride)
+        with about(data), progress("Encoding") as advance:
+            for rows, share_done in blocks:
+                codes = model.transform(rows)
+                n_rows, n_used = n_rows + len(rows), n_used + codes.nnz
+                yield codes
+                advance(share_done)
+
+    write(output, coded())
+    rows = counted(n_rows, "row") if is_array_file(data) else counted(n_rows, "patch", "patches")
+    say(f"Encoded {rows}, with {n_used / n_rows:.1f} non-zeros each on average")
+    say(f"Wrote {output}")
+
+
+def _array_rows(model: Any, path: Path) -> Iterator[tuple[np.ndarray, float]]:
+    from pauca.files.arrays import read_rows
+    from pauca.rows.checks import require_finite
+    from pauca.rows.workers import blocks
+
+    X, shape = read_rows(path), model.components_.shape
+    if X.shape[1] != shape[1]:
+        raise ValueError(f"its shape is {X.shape}, but the model's atoms have shape {shape}")
+    for rows in blocks(len(X), max(1, _BLOCK_CELLS // max(shape))):
+        require_finite(X[rows], "X", rows.start)
+        yield X[rows], rows.stop / len(X)
+
+
+def _patches(model: Any, path: Path, stride: int | None) -> Iterator[tuple[np.ndarray, float]]:
+    from pauca.files.images import count_frames, read_frames
+    from pauca.images.patching import corners, windows
+    from pauca.rows.workers import blocks
+
+    n_frames = count_frames(path)
+    if not hasattr(model, "recipe_"):
+        raise ValueError("the model was learned from an array, so it needs an .npy file of rows")
+    recipe, shape = model.recipe_, model.components_.shape
+    for done, frame in enumerate(read_frames(path)):
+        view = windows(recipe.prepare(frame), recipe.size)
+        tops, lefts = corners(frame.shape, recipe.size, stride or recipe.size)
+        for band in blocks(len(tops), max(1, _BLOCK_CELLS // (max(shape) * len(lefts)))):
+            rows = view[tops[band, None], lefts].reshape(-1, shape[1])
+            yield rows, (done + band.stop / len(tops)) / n_frames

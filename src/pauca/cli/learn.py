@@ -1,0 +1,124 @@
+"""`pauca learn`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from pauca.images import PatchRecipe
+
+_SIZE, _PATCHES = 12, 200_000
+
+
+def learn(
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT", help="Image files, folders of them, or one .npy file of rows."),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    atoms: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Number of atoms.  [default: twice the features]"),
+    ] = None,
+    alpha: Annotated[
+        float | None, Option(help="Penalty; larger is sparser.  [default: from the data]")
+    ] = None,
+    positive: Annotated[bool, Option("--positive", help="Allow no negative codes.")] = False,
+    size: Annotated[
+        int | None,
+        Option(min=2, max=128, metavar="N", help=f"Side of a patch in pixels.  [default: {_SIZE}]"),
+    ] = None,
+    patches: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help=f"Most patches to draw in all.  [default: {_PATCHES}]"),
+    ] = None,
+    colour: Annotated[bool, Option("--colour", "--color", help="Keep colour.")] = False,
+    no_whiten: Annotated[bool, Option("--no-whiten", help="Do not whiten images.")] = False,
+    report: Annotated[Path | None, Option(help="Also write an HTML report here.")] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Random seed.")] = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Learn a dictionary from images or from an array.
+
+    \b
+    Example:
+      pauca learn photos/ -o model.npz --report model.html
+      pauca learn signals.npy -o model.npz --atoms 100
+    """
+    from pauca.files.arrays import is_array_file, read_rows
+    from pauca.files.images import SUFFIXES, find_images, read_frames
+    from pauca.images import PatchRecipe
+    from pauca.saving.atomic import replacing
+    from pauca.sparse.estimator import SparseCoding
+
+    files = find_images(inputs)
+    if output.suffix.lower() in (*SUFFIXES, ".npy"):  # `-o *.png` would replace a photograph
+        raise ValueError(f"{output} is a name for data; give the model one such as model.npz")
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{report}: a report's name must end in .html")
+    check_outputs(filter(None, (output, report)), files)
+    if any(map(is_array_file, files)):
+        if len(files) > 1:
+            raise ValueError("give either images or one .npy file")
+        if size or patches or colour or no_whiten:
+            raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
+        with about(files[0]):
+            recipe, X = None, read_rows(files[0])
+    else:
+        recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)
+        X = _sample_patches(files, recipe, patches or _PATCHES, seed)
+    source = files[0].name if len(files) == 1 else counted(len(files), "image")
+    if not X.any():
+        raise ValueError(f"nothing to learn from {source}: all is {'flat' if recipe else 'zero'}")
+
+    model = SparseCoding(
+        atoms or 2 * X.shape[1],
+        alpha=alpha,
+        positive=positive,
+        random_state=seed,
+        n_jobs=jobs,
+        verbose=True,
+    ).fit(X)
+    model.set_params(n_jobs=None, verbose=False)
+    if recipe:
+        model.recipe_ = recipe
+    model.save(output)
+    rows = counted(len(X), "patch", "patches") if recipe else counted(len(X), "row")
+    say(f"Learned {counted(len(model.components_), 'atom')} from {rows}, alpha {model.alpha_:.3g}")
+    say(f"Wrote {output}")
+    if report:
+        from pauca.plot.dictionary_report import dictionary_report
+
+        photograph = next(read_frames(files[0])) if recipe else None
+        page = dictionary_report(model, X, source, photograph)
+        with replacing(report) as file:
+            file.write(page.encode(errors="replace"))
+        say(f"Wrote {report}")
+
+
+def _sample_patches(files: list[Path], recipe: PatchRecipe, count: int, seed: int) -> np.ndarray:
+    """An equal share from each file, with one image in memory at a time."""
+    import numpy as np
+
+    from pauca.files.images import count_frames, read_frames
+    from pauca.rows.progress import progress
+
+    frames = []
+    for path in files:  # finds most bad files before any work
+        with about(path):
+            frames.append(count_frames(path))
+    random, samples = np.random.default_rng(seed), []
+    with progress("Reading") as advance:
+        for done, path in enumerate(files):
+            share = max(1, count // (len(files) * frames[done]))
+            with about(path):
+                samples += [recipe.sample(frame, share, random) for frame in read_frames(path)]
+            advance((done + 1) / len(files))
+    return np.concatenate(samples)

@@ -1,0 +1,53 @@
+"""What the commands share: plain one-line messages, and checks on where they write."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pauca.saving.atomic import require_writable
+
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, metavar="N", help="Threads to use.  [default: every core]"),
+]
+
+
+def say(message: str, err: bool = False) -> None:
+    """Print one line. Control characters in a file's name are shown, not obeyed."""
+    typer.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), err=err)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Name the file that bad input came from."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, outputs that cannot be written or that would replace an input."""
+    taken = {_identity(path) for path in inputs}
+    for path in outputs:
+        require_writable(path)
+        if _identity(path) in taken:
+            raise ValueError(f"{path} is named twice; writing it would replace the other file")
+        taken.add(_identity(path))
+
+
+def _identity(path: Path) -> object:
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,7 @@
+"""From images to rows of patches, and back."""
+
+from pauca.images.patching import assemble, patches
+from pauca.images.recipe import PatchRecipe
+from pauca.images.whitening import whiten
+
+__all__ = ["PatchRecipe", "assemble", "patches", "whiten"]

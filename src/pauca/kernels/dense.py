@@ -1,0 +1,59 @@
+"""Products with a few chosen rows of a matrix, on padded and aligned arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from pauca.kernels.jit import routine
+from pauca.kernels.simd import load, store, total, zeros
+
+LANES = 16
+"""Vectors and matrix rows are padded with zeros to a multiple of this."""
+
+_CACHE_LINE = 64
+
+
+def padded(length: int, multiple: int = LANES) -> int:
+    return -(-length // multiple) * multiple
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = np.dtype(dtype).itemsize
+    for length in shape:
+        size *= length
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.__array_interface__["data"][0] % _CACHE_LINE)
+
+
+def readable(matrix: np.ndarray) -> np.ndarray:
+    """The one form in which kernels take users' arrays, so that each is compiled only once."""
+    view = np.require(matrix, np.float64, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view
+
+
+@routine
+def row_dot(matrix: np.ndarray, row: int, vector: np.ndarray, length: int) -> float:
+    """`matrix[row, :length] @ vector[:length]`, for a length of at least one."""
+    products = load(matrix, (row, 0), LANES) * load(vector, 0, LANES)
+    for start in range(LANES, length, LANES):
+        products += load(matrix, (row, start), LANES) * load(vector, start, LANES)
+    return total(products)
+
+
+@routine
+def combine_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, size: int) -> None:
+    """`out[:size] = weights[:size] @ matrix[:size, :size]`."""
+    for start in range(0, size, LANES):
+        combined = zeros(out, LANES)
+        for row in range(size):
+            combined += weights[row] * load(matrix, (row, start), LANES)
+        store(out, start, combined)
+
+
+@routine
+def add_scaled(out: np.ndarray, scale: float, vector: np.ndarray, length: int) -> None:
+    """`out[:length] += scale * vector[:length]`."""
+    for start in range(0, length, LANES):
+        store(out, start, load(out, start, LANES) + scale * load(vector, start, LANES))

@@ -1,0 +1,62 @@
+"""The two decorators that compile pauca's kernels."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+_SHARED_SOURCE = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:8]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: cached on disk, and free of the GIL.
+
+    It may call routines from its own file and from `pauca.kernels`, and from nowhere else:
+    the cache notices changes in those two places only.
+    """
+    function.__qualname__ += f"_{_SHARED_SOURCE}"  # Numba names the cache file after this
+    try:
+        compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # no cache folder is writable
+        compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    _announcer.kernels.add(compiled)
+    return cast(Function, compiled)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call. It is inlined, and may not allocate."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, _nrt=False, **options, **_OPTIONS))
+
+
+class _Announcer(event.Listener):
+    """Explains the pause, once, when a kernel is not in the cache."""
+
+    def __init__(self) -> None:
+        self.kernels: set[Any] = set()
+        self.announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"] in self.kernels and not self.announced:
+            self.announced = True
+            logging.getLogger("pauca").warning(
+                "pauca is compiling its kernels for this machine; later runs reuse them."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+_announcer = _Announcer()
+event.register("numba:compile", _announcer)

@@ -1,0 +1,67 @@
+"""The page that shows a learned dictionary at work."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pauca.images import assemble, patches
+from pauca.plot import sparse as figures
+from pauca.plot.page import render
+from pauca.rows.order import Shuffled
+from pauca.sparse.estimator import SparseCoding
+
+_SAMPLE_ROWS = 10_000
+_LARGEST_SIDE = 512
+_MOST_ATOMS_SHOWN = 2048
+
+
+def dictionary_report(
+    model: SparseCoding, X: np.ndarray, source: str, photograph: np.ndarray | None = None
+) -> str:
+    """Describe a model learned from the rows `X`; `source` says where those came from."""
+    pick = Shuffled(len(X), np.random.RandomState(0)).following(0)
+    sample = X[pick(slice(0, min(len(X), _SAMPLE_ROWS)))].astype(np.float64)
+    codes = csr_array(model.transform(sample))
+    busiest_first = np.argsort(-abs(codes).sum(axis=0))[:_MOST_ATOMS_SHOWN]
+    recipe = getattr(model, "recipe_", None)
+    return render(
+        "dictionary.html",
+        model=model,
+        recipe=recipe,
+        source=source,
+        n_rows=len(X),
+        n_shown=len(busiest_first),
+        non_zeros=codes.nnz / len(sample),
+        explained=_explained(sample, model.inverse_transform(codes)),
+        atoms=figures.atoms(model.components_[busiest_first], recipe and recipe.patch_shape),
+        activities=figures.activities(codes),
+        learning_curve=figures.learning_curve(model),
+        example=None if photograph is None else _example(model, recipe, photograph),
+    )
+
+
+def _example(model: SparseCoding, recipe: Any, photograph: np.ndarray) -> dict[str, Any]:
+    side = max(_LARGEST_SIDE, recipe.size)
+    top, left = (max(0, (length - side) // 2) for length in photograph.shape[:2])
+    photograph = photograph[top : top + side, left : left + side]
+    seen, plain = recipe.prepare(photograph), replace(recipe, whiten=False).prepare(photograph)
+    stride = max(1, recipe.size // 3)
+    rows = model.inverse_transform(model.transform(patches(seen, recipe.size, stride)))
+    rebuilt = assemble(rows, seen.shape, recipe.size, stride)
+    black, white = (-3, 3) if recipe.whiten else (plain.min(), plain.max())
+    return {
+        "photograph": _shades(plain, plain.min(), plain.max()),
+        "whitened": _shades(seen, black, white),
+        "rebuilt": _shades(rebuilt, black, white),
+        "explained": _explained(seen, rebuilt),
+    }
+
+
+def _shades(image: np.ndarray, black: float, white: float) -> np.ndarray:
+    return (image - black) / (white - black or 1)
+
+
+def _explained(original: np.ndarray, rebuilt: np.ndarray) -> float:
+    return float(1 - np.sum((original - rebuilt) ** 2) / (np.sum(original**2) or 1))

@@ -1,0 +1,32 @@
+"""Self-contained HTML pages."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in a template. Text is escaped, and the `png` filter embeds a figure or image."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("pauca.plot"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    pages.filters["png"] = _data_url
+    return pages.get_template(template).render(values)
+
+
+def _data_url(picture: Figure | np.ndarray) -> str:
+    """An image's shades run from 0 to 1."""
+    png = io.BytesIO()
+    if isinstance(picture, Figure):
+        picture.savefig(png, format="png", dpi=200)
+    else:
+        Image.fromarray(np.round(255 * picture.clip(0, 1)).astype(np.uint8)).save(png, "png")
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

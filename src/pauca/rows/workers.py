@@ -1,0 +1,130 @@
+"""Run a step on every block of rows, on all cores, and take the results in row order.
+
+Callers choose block sizes from the shape of the problem alone, so the number of threads
+changes neither what is computed nor the order in which it is added.
+"""
+
+import operator
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, reduce
+from numbers import Integral
+from typing import Any, Self, TypeVar
+
+import scipy.linalg  # noqa: F401  (kernels use its BLAS, which must be loaded to be limited)
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+
+def blocks(n_rows: int, block_rows: int) -> Iterator[slice]:
+    for start in range(0, n_rows, block_rows):
+        yield slice(start, min(start + block_rows, n_rows))
+
+
+class Workers:
+    """Threads for the length of a `with` block, during which BLAS keeps to one thread each.
+
+    `n_jobs` is a number of threads. None or -1 means every core, and -2 all but one.
+    """
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self._threads = _thread_count(n_jobs)
+        self._pool: ThreadPoolExecutor | None = None
+        self.stopped = False
+        """True once the results are no longer wanted; a long step should then return."""
+
+    def __enter__(self) -> Self:
+        _single_threaded_blas.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stopped = True
+        try:
+            if self._pool is not None:
+                self._pool.shutdown(cancel_futures=True)
+        finally:
+            _single_threaded_blas.release()
+
+    def map(
+        self, step: Callable[[slice], Result], n_rows: int, block_rows: int
+    ) -> Iterator[Result]:
+        """Yield `step(rows)` for each block in turn, holding only a few results at a time."""
+        if self._threads == 1 or n_rows <= block_rows:
+            yield from map(step, blocks(n_rows, block_rows))
+            return
+        running: deque[Future[Result]] = deque()
+        for rows in blocks(n_rows, block_rows):
+            running.append(self._submit(step, rows))
+            if len(running) > 3 * self._threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def start(
+        self, step: Callable[[slice], Result], n_rows: int, block_rows: int
+    ) -> Iterator[Result]:
+        """Like `map`, but all blocks start now, and run while the caller does other work."""
+        if self._threads == 1:
+            return self.map(step, n_rows, block_rows)
+        running = [self._submit(step, rows) for rows in blocks(n_rows, block_rows)]
+        return (block.result() for block in running)
+
+    def run(self, step: Callable[[slice], object], n_rows: int, block_rows: int) -> None:
+        """Call a step that writes its own results."""
+        deque(self.map(step, n_rows, block_rows), maxlen=0)
+
+    def add(self, step: Callable[[slice], Result], n_rows: int, block_rows: int) -> Result:
+        """The sum of `step(rows)` over all blocks, of which there must be at least one."""
+        return reduce(operator.add, self.map(step, n_rows, block_rows))
+
+    def _submit(self, step: Callable[[slice], Result], rows: slice) -> Future[Result]:
+        self._pool = self._pool or ThreadPoolExecutor(self._threads, "pauca")
+        return self._pool.submit(step, rows)
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        n_jobs = -1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}")
+    return int(n_jobs) if n_jobs > 0 else max(1, _core_count() + 1 + int(n_jobs))
+
+
+@cache
+def _core_count() -> int:
+    from joblib import cpu_count  # unlike os.cpu_count, it respects affinity and containers
+
+    return cpu_count()
+
+
+class _SingleThreadedBlas:
+    """The limit is process-wide, so the first caller in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._libraries = ThreadpoolController().select(user_api="blas")
+        self._limit: Any = None
+        self.forget_callers()
+
+    def forget_callers(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+
+    def acquire(self) -> None:
+        with self._lock:
+            if self._callers == 0:
+                self._limit = self._libraries.limit(limits=1)
+            self._callers += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._callers -= 1
+            if self._callers == 0:
+                self._limit.restore_original_limits()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_single_threaded_blas.forget_callers)

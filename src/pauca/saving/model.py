@@ -1,0 +1,118 @@
+"""The model file: an npz archive of arrays, with JSON that says how they fit together.
+
+docs/model-file.md describes the format. Nothing in a file is ever run or unpickled.
+"""
+
+import json
+import os
+import pkgutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pauca.saving.atomic import replacing
+
+FORMAT_VERSION = 1
+_HEADER = "pauca"
+
+# The only classes that a file may name. A name stays the same when its class moves.
+_CLASSES = {
+    "SparseCoding": "pauca.sparse.estimator:SparseCoding",
+    "LearningMemory": "pauca.sparse.learning:Memory",
+    "PatchRecipe": "pauca.images.recipe:PatchRecipe",
+}
+_NAMES = {place: name for name, place in _CLASSES.items()}
+
+
+class Savable:
+    """Gives an estimator `save`."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to exactly this path, for `pauca.load`.
+
+        An existing file is replaced only once the new one is complete.
+        """
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(self)
+        arrays: dict[str, Any] = {}
+        header = {"format": FORMAT_VERSION, "release": version("pauca")}
+        text = json.dumps(header | {"model": _pack(self, arrays)})
+        arrays[_HEADER] = np.frombuffer(text.encode(), np.uint8)
+        with replacing(path) as file:
+            np.savez(file, **arrays)
+
+    def _check_loaded(self) -> None:
+        """Raise an error if the state that a file gave is incomplete or inconsistent."""
+        raise NotImplementedError
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `model.save` wrote. A damaged or foreign file is a `ValueError`."""
+    with Path(path).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                header = json.loads(archive[_HEADER].tobytes())
+                if header["format"] <= FORMAT_VERSION:
+                    model = _unpack(header["model"], archive)
+                    model._check_loaded()
+                    return model
+                release = header["release"]
+        except Exception as error:  # damage shows as anything from zlib.error to MemoryError
+            raise ValueError(f"{path} is damaged, or is not a pauca model ({error})") from error
+    raise ValueError(f"{path} was saved by pauca {release}; upgrade pauca to open it")
+
+
+def _pack(value: Any, arrays: dict[str, Any]) -> Any:
+    """Turn a value into JSON. Lists and scalars stand as they are, and all else is tagged."""
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [_pack(item, arrays) for item in value]
+        case tuple():
+            return {"tuple": _pack(list(value), arrays)}
+        case dict():
+            return {"dict": _pack([list(pair) for pair in value.items()], arrays)}
+        case np.random.RandomState():
+            return {"random": _pack(value.get_state(), arrays)}
+        case np.ndarray() if value.dtype == object:
+            return {"objects": _pack(value.tolist(), arrays)}
+        case _ if hasattr(value, "__array__"):
+            key = f"array{len(arrays)}"
+            arrays[key] = np.asarray(value)
+            return {"array": key}
+    place = f"{type(value).__module__}:{type(value).__qualname__}"
+    if place not in _NAMES:
+        raise TypeError(f"A model file cannot hold a {type(value).__qualname__}")
+    state = {name: _pack(item, arrays) for name, item in vars(value).items()}
+    return {"class": _NAMES[place], "state": state}
+
+
+def _unpack(packed: Any, archive: Any) -> Any:
+    match packed:
+        case list():
+            return [_unpack(item, archive) for item in packed]
+        case {"tuple": items}:
+            return tuple(_unpack(items, archive))
+        case {"dict": pairs}:
+            return dict(_unpack(pairs, archive))
+        case {"random": state}:
+            random = np.random.RandomState()
+            random.set_state(_unpack(state, archive))
+            return random
+        case {"objects": items}:
+            return np.array(_unpack(items, archive), object)
+        case {"array": key}:
+            return archive[key]
+        case {"class": name, "state": state} if name in _CLASSES:
+            instance = object.__new__(pkgutil.resolve_name(_CLASSES[name]))
+            vars(instance).update({key: _unpack(item, archive) for key, item in state.items()})
+            return instance
+        case dict():
+            raise ValueError(f"unknown entry {packed.get('class', list(packed))!r}")
+    return packed

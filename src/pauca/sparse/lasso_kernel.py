@@ -1,0 +1,477 @@
+"""The exact lasso for a block of rows, by an active-set method.
+
+Each round scans all atoms in float32 for those that break the optimality conditions and lets
+the worst few enter. When none is left, the weights are polished against the float64 data, and
+every atom that the scan cannot clear by its error bound is checked in float64.
+
+A row is first tried the quick way, on the float32 Gram matrix. If that proves too coarse, or
+there is none, it is solved the careful way, with float64 products of the atoms themselves.
+Atoms have unit length here, and each row is divided by its largest entry.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pauca.kernels.active_set import ActiveSet, append, refine, remove, solve
+from pauca.kernels.dense import LANES, add_scaled, row_dot
+from pauca.kernels.jit import kernel, routine
+from pauca.kernels.simd import largest, load, maximum, only_below, store, tagged, total, zeros
+
+SCAN = 64
+"""The scan takes this many atoms at a time, so their number is padded to a multiple of it."""
+
+_ROUNDING32, _ROUNDING64 = 2.0**-24, 2.0**-53
+_TOLERANCE = 5e-10  # on the optimality conditions, as a share of the penalty
+_QUICK_PIVOT, _CAREFUL_PIVOT = 1e-5, 1e-20  # an atom whose pivot is less counts as dependent
+_WORK_BETWEEN_RETURNS = 5e8  # multiplications; about a tenth of a second, for Ctrl-C's sake
+_FAILED = -1
+
+
+class Problem(NamedTuple):
+    """What all rows share. Padding and zero atoms have an infinite penalty."""
+
+    atoms: np.ndarray  # (atoms, features) in float64
+    columns: np.ndarray  # their transpose in float32
+    gram: np.ndarray  # float32; has no rows when it is not worth computing
+    lengths: np.ndarray  # of the caller's atoms
+    penalties: np.ndarray  # alpha / lengths
+    least_penalty: float
+    capacity: int  # the most atoms that can be independent
+    reflection: float  # -1, or 0 when weights must be positive
+    exact: bool  # False accepts float32 accuracy
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    tile: np.ndarray  # scaled rows in float32
+    scales: np.ndarray
+    correlations: np.ndarray  # tile @ columns
+    signal: np.ndarray  # the scaled row in float64
+    residual: np.ndarray
+    mix: np.ndarray  # float32 weights of the rows that a scan combines
+    thresholds: np.ndarray  # the scaled penalties; infinite for atoms in use
+    excess: np.ndarray  # of each atom's correlation with the residual over its threshold
+
+
+class _Row(NamedTuple):
+    """The row in hand."""
+
+    problem: Problem
+    scratch: Scratch
+    active: ActiveSet
+    place: int  # in the tile
+    shrink: float  # one over its scale
+    norm: float
+
+
+@kernel
+def load_atoms(
+    D: np.ndarray,
+    alpha: float,
+    atoms: np.ndarray,
+    columns: np.ndarray,
+    lengths: np.ndarray,
+    penalties: np.ndarray,
+) -> float:
+    """Fill in these parts of a `Problem`, and return the least penalty."""
+    n_atoms, features = D.shape
+    least = np.inf
+    for atom in range(n_atoms):
+        unit = atoms[atom]
+        scale = _scale(D, atom, unit)
+        norm = _shrink_into(unit, D, atom, 1.0 / scale)
+        shrink = 1.0 / norm if norm > 0 else 0.0
+        for i in range(features):
+            unit[i] *= shrink
+        lengths[atom] = scale * norm
+        penalties[atom] = alpha / (scale * norm) if norm > 0 else np.inf
+        least = min(least, penalties[atom])
+    for start in range(0, n_atoms, LANES):
+        for i in range(features):
+            for atom in range(start, min(start + LANES, n_atoms)):
+                columns[i, atom] = atoms[atom, i]
+    return least
+
+
+@kernel
+def solve_rows(
+    X: np.ndarray,
+    problem: Problem,
+    scratch: Scratch,
+    active: ActiveSet,
+    counts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+) -> tuple[int, int, int]:
+    """Code the first rows of `X`, until the output is full or it is time to return.
+
+    Returns how many rows were coded, their non-zeros, and how many did not reach the optimum.
+    """
+    tile_rows, features = scratch.tile.shape
+    filled = unsolved = 0
+    work = 0.0
+    for row in range(len(X)):
+        if work > _WORK_BETWEEN_RETURNS or filled + problem.capacity > len(values):
+            return row, filled, unsolved
+        place = row % tile_rows
+        if place == 0:
+            rows = _fill_tile(X, row, scratch)
+            if len(problem.gram):
+                np.dot(scratch.tile[:rows], problem.columns, scratch.correlations[:rows])
+        size, solved = _code_row(X, row, place, problem, scratch, active)
+        _write_sorted(problem, active, size, scratch.scales[place], indices, values, filled)
+        counts[row] = size
+        filled += size
+        unsolved += not solved
+        scan = len(problem.penalties) * (size if len(problem.gram) else features)
+        work += (size + 1) * (scan + 4 * size * (size + features))
+    return len(X), filled, unsolved
+
+
+@routine
+def _fill_tile(X: np.ndarray, first: int, scratch: Scratch) -> int:
+    """Scale the next rows into float32's range, and return how many there are."""
+    rows = min(len(scratch.tile), len(X) - first)
+    for place in range(rows):
+        scratch.scales[place] = _scale(X, first + place, scratch.signal)
+        shrink = 1.0 / scratch.scales[place]
+        for i in range(X.shape[1]):
+            scratch.tile[place, i] = X[first + place, i] * shrink
+    return rows
+
+
+@routine
+def _scale(matrix: np.ndarray, row: int, spare: np.ndarray) -> float:
+    """A row's largest magnitude, kept large enough to divide by."""
+    for i in range(matrix.shape[1]):
+        spare[i] = abs(matrix[row, i])
+    peak = zeros(spare, LANES)
+    for start in range(0, len(spare), LANES):
+        peak = maximum(peak, load(spare, start, LANES))
+    return max(largest(peak), 1e-300)
+
+
+@routine
+def _shrink_into(out: np.ndarray, matrix: np.ndarray, row: int, shrink: float) -> float:
+    """Set `out = shrink * matrix[row]`, and return its norm."""
+    for i in range(matrix.shape[1]):
+        out[i] = matrix[row, i] * shrink
+    return _norm(out)
+
+
+@routine
+def _code_row(
+    X: np.ndarray, index: int, place: int, problem: Problem, scratch: Scratch, active: ActiveSet
+) -> tuple[int, bool]:
+    shrink = 1.0 / scratch.scales[place]
+    norm = _shrink_into(scratch.signal, X, index, shrink)
+    row = _Row(problem, scratch, active, place, shrink, norm)
+    if row.norm <= problem.least_penalty * shrink:
+        return 0, True
+    quick = len(problem.gram) > 0
+    while True:
+        size, solved = _descend(row, quick)
+        if solved or not quick:
+            return size, solved
+        quick = False
+
+
+@routine
+def _descend(row: _Row, quick: bool) -> tuple[int, bool]:
+    """Go from no atoms to the optimum. Returns the number in use and whether it got there."""
+    problem, scratch = row.problem, row.scratch
+    for atom in range(len(problem.penalties)):
+        scratch.thresholds[atom] = problem.penalties[atom] * row.shrink
+    size: Any = np.intp(0)  # a literal 0 would compile every routine twice
+    for _ in range(50 + 30 * problem.capacity):
+        size, entered = _admit_worst(row, size, quick)
+        if entered > 0:
+            continue
+        if entered == _FAILED and quick:
+            break
+        if quick and not problem.exact:
+            return size, True
+        doubt = _scan_error(row, size, quick)
+        size, moved = _polish(row, size, quick)
+        if moved == _FAILED:
+            break
+        if moved > doubt:
+            continue
+        size, entered = _admit_doubtful(row, size, 2 * doubt)
+        if entered <= 0:
+            return size, entered == 0
+    return size, False
+
+
+@routine
+def _scan(row: _Row, size: int, quick: bool) -> Any:
+    """Fill in `excess`, and return the keys of each lane's worst atom."""
+    problem, scratch, active = row.problem, row.scratch, row.active
+    features = len(problem.columns)
+    if quick:
+        for i in range(size):
+            scratch.mix[i] = active.weights[i]
+    else:
+        _subtract_atoms(row, size, row.scratch.signal, active.weights)
+        for i in range(features):
+            scratch.mix[i] = scratch.residual[i]
+    mask = _index_mask(problem)
+    worst = tagged(zeros(scratch.mix, SCAN), -SCAN, 0)
+    for start in range(0, len(problem.penalties), SCAN):
+        if quick:
+            pull = load(scratch.correlations, (row.place, start), SCAN)
+            for i in range(size):
+                pull -= scratch.mix[i] * load(problem.gram, (active.atoms[i], start), SCAN)
+        else:
+            pull = zeros(scratch.mix, SCAN)
+            for i in range(features):
+                pull += scratch.mix[i] * load(problem.columns, (i, start), SCAN)
+        excess = maximum(pull, problem.reflection * pull) - load(scratch.thresholds, start, SCAN)
+        store(scratch.excess, start, excess)
+        worst = maximum(worst, tagged(excess, start, mask))
+    return worst
+
+
+@routine
+def _index_mask(problem: Problem) -> int:
+    mask = SCAN - 1
+    while mask < len(problem.penalties) - 1:
+        mask = 2 * mask + 1
+    return mask
+
+
+@routine
+def _admit_worst(row: _Row, size: int, quick: bool) -> tuple[int, int]:
+    """One round. Returns the new size, and how many atoms entered or `_FAILED`."""
+    keys, mask = _scan(row, size, quick), _index_mask(row.problem)
+    bar = 16 * _ROUNDING32 * row.norm if quick else _tolerance(row, size)
+    entered = 0
+    for _ in range(3 + size // 3):
+        key = largest(keys)
+        if key <= 0:
+            break
+        keys = only_below(keys, key)
+        excess, sign = _violation(row, size, key & mask, quick)
+        if excess > bar:
+            size, done = _enter(row, size, key & mask, excess, sign, quick)
+            if not done:
+                return size, _FAILED
+            if entered == 0:  # an atom far milder than the worst would likely leave again
+                bar = max(bar, 0.25 * excess)
+            entered += 1
+    return size, entered
+
+
+@routine
+def _admit_doubtful(row: _Row, size: int, doubt: float) -> tuple[int, int]:
+    """Check in float64 the atoms within `doubt` of their threshold, until one enters."""
+    scratch, bar = row.scratch, _tolerance(row, size)
+    for start in range(0, len(scratch.excess), SCAN):
+        if largest(load(scratch.excess, start, SCAN)) <= -doubt:
+            continue
+        for atom in range(start, start + SCAN):
+            if scratch.excess[atom] > -doubt:
+                excess, sign = _violation(row, size, atom, False)
+                if excess > bar:
+                    size, done = _enter(row, size, atom, excess, sign, False)
+                    return size, 1 if done else _FAILED
+    return size, 0
+
+
+@routine
+def _violation(row: _Row, size: int, atom: int, quick: bool) -> tuple[float, float]:
+    """By how much, and with which sign, an atom's correlation exceeds its threshold.
+
+    Leaves its overlaps with the atoms in use in `active.given`.
+    """
+    problem, scratch, active = row.problem, row.scratch, row.active
+    column = np.uintp(atom)
+    if quick:
+        pull = np.float64(scratch.correlations[row.place, column])
+        for i in range(size):
+            overlap = problem.gram[active.atoms[i], column]
+            active.given[i] = overlap
+            pull -= overlap * active.weights[i]
+    else:
+        width = len(scratch.signal)
+        pull = np.float64(row_dot(problem.atoms, atom, scratch.signal, width))
+        for i in range(size):
+            active.given[i] = row_dot(problem.atoms, active.atoms[i], problem.atoms[column], width)
+            pull -= active.given[i] * active.weights[i]
+    excess = max(pull, problem.reflection * pull) - problem.penalties[column] * row.shrink
+    return excess, np.copysign(1.0, pull)
+
+
+@routine
+def _enter(
+    row: _Row, size: int, atom: int, excess: float, sign: float, quick: bool
+) -> tuple[int, bool]:
+    """Grow an atom's weight until its excess is gone, keeping the other weights optimal.
+
+    Any weight that reaches zero on the way leaves. An atom in the span of the others therefore
+    displaces one of them, and the set stays independent.
+    """
+    active = row.active
+    pivot = 1.0 - solve(active, size)
+    weight = 0.0
+    while True:
+        if quick:
+            least = _QUICK_PIVOT
+        else:  # mild pivots can compound, so bound the factor's new row, not only its last entry
+            pivot = _reproject(row, size, atom)
+            least = _CAREFUL_PIVOT * (1 + _absolute_sum(active.solution, size)) ** 2
+        independent = size < row.problem.capacity and pivot > least
+        step = excess / (pivot if independent else 1e-100)
+        step, leaving = _first_to_vanish(active, size, step, sign)
+        if leaving < 0 and not independent:
+            return size, False
+        add_scaled(active.weights, -step * sign, active.solution, size)
+        weight += step
+        if leaving < 0:
+            break
+        excess = max(excess - step * pivot, 0.0)
+        pivot += _release(row, size, leaving)
+        size -= 1
+    append(active, size, atom, pivot)
+    active.weights[size], active.signs[size] = sign * weight, sign
+    row.scratch.thresholds[atom] = np.inf
+    return size + 1, True
+
+
+@routine
+def _reproject(row: _Row, size: int, atom: int) -> float:
+    """Correct `solution` by what it leaves of the atom itself, and return the pivot.
+
+    Overlaps alone cannot tell an atom within 1e-8 of the span from one in it.
+    """
+    active, atoms, rest = row.active, row.problem.atoms, row.scratch.residual
+    _subtract_atoms(row, size, atoms[atom], active.solution)
+    for i in range(size):
+        active.given[i] = row_dot(atoms, active.atoms[i], rest, len(rest))
+    along = refine(active, size)
+    return max(_norm(rest) ** 2 - along, 0.0)
+
+
+@routine
+def _first_to_vanish(active: ActiveSet, size: int, step: float, sign: float) -> tuple[float, int]:
+    """Shorten `step` to where a weight first reaches zero, and say which, or -1 for none."""
+    overshoot = zeros(active.weights, LANES)
+    for start in range(0, size, LANES):
+        fall = step * sign * load(active.solution, start, LANES)
+        beyond = (fall - load(active.weights, start, LANES)) * load(active.signs, start, LANES)
+        overshoot = maximum(overshoot, beyond)
+    leaving = -1
+    if largest(overshoot) > 0:
+        for i in range(size):
+            rate = sign * active.solution[i] * active.signs[i]
+            if step * rate > abs(active.weights[i]):
+                step, leaving = abs(active.weights[i]) / rate, i
+    return step, leaving
+
+
+@routine
+def _release(row: _Row, size: int, place: int) -> float:
+    atom = row.active.atoms[place]
+    row.scratch.thresholds[atom] = row.problem.penalties[atom] * row.shrink
+    return remove(row.active, size, place)
+
+
+@routine
+def _polish(row: _Row, size: int, quick: bool) -> tuple[int, float]:
+    """Take Newton steps on the float64 data until the weights in use are optimal.
+
+    Returns the new size and a bound on how far any correlation moved, or `_FAILED`.
+    """
+    problem, active = row.problem, row.active
+    width, tolerance, moved = len(row.scratch.signal), _tolerance(row, size), 0.0
+    gram_error, settled = np.sqrt(width) * _ROUNDING32, False
+    for steps_left in range(8, -1, -1):
+        for i in range(size):
+            if active.weights[i] * active.signs[i] <= 0:
+                _release(row, size, i)
+                return size - 1, np.inf
+        if settled or not steps_left:
+            break
+        _subtract_atoms(row, size, row.scratch.signal, active.weights)
+        steepest = 0.0
+        for i in range(size):
+            atom = active.atoms[i]
+            active.given[i] = row_dot(problem.atoms, atom, row.scratch.residual, width)
+            active.given[i] -= active.signs[i] * problem.penalties[atom] * row.shrink
+            steepest = max(steepest, abs(active.given[i]))
+        if steepest <= (_noise(row, size) if moved == 0 else tolerance):
+            return size, moved
+        moved += np.sqrt(solve(active, size))
+        add_scaled(active.weights, 1.0, active.solution, size)
+        # The step was exact but for the Gram matrix's error, so a short one needs no recheck.
+        settled = quick and gram_error * _absolute_sum(active.solution, size) <= tolerance
+    return size, moved if settled else _FAILED
+
+
+@routine
+def _subtract_atoms(row: _Row, size: int, vector: np.ndarray, weights: np.ndarray) -> None:
+    """Set `residual` to `vector` less the weighted atoms in use."""
+    for start in range(0, len(vector), LANES):
+        rest = load(vector, start, LANES)
+        for i in range(size):
+            rest -= weights[i] * load(row.problem.atoms, (row.active.atoms[i], start), LANES)
+        store(row.scratch.residual, start, rest)
+
+
+@routine
+def _scan_error(row: _Row, size: int, quick: bool) -> float:
+    """A bound on the rounding error in the last scan's `excess`."""
+    if quick:
+        magnitude = row.norm + _absolute_sum(row.active.weights, size)
+    else:
+        magnitude = _norm(row.scratch.residual)
+    terms = len(row.problem.columns) + size + 4
+    return terms * _ROUNDING32 * magnitude + np.sqrt(size) * _noise(row, size)
+
+
+@routine
+def _tolerance(row: _Row, size: int) -> float:
+    return _TOLERANCE * row.problem.least_penalty * row.shrink + _noise(row, size)
+
+
+@routine
+def _noise(row: _Row, size: int) -> float:
+    """What rounding in float64 leaves in a correlation."""
+    return 8 * _ROUNDING64 * (row.norm + _absolute_sum(row.active.weights, size))
+
+
+@routine
+def _norm(vector: np.ndarray) -> float:
+    squares = zeros(vector, LANES)
+    for start in range(0, len(vector), LANES):
+        squares += load(vector, start, LANES) * load(vector, start, LANES)
+    return np.sqrt(total(squares))
+
+
+@routine
+def _absolute_sum(vector: np.ndarray, size: int) -> float:
+    result = 0.0
+    for i in range(size):
+        result += abs(vector[i])
+    return result
+
+
+@routine
+def _write_sorted(
+    problem: Problem,
+    active: ActiveSet,
+    size: int,
+    scale: float,
+    indices: np.ndarray,
+    values: np.ndarray,
+    first: int,
+) -> None:
+    """Write the code in the caller's units, ranking atoms by counting, which never branches."""
+    for i in range(size):
+        atom, rank = active.atoms[i], 0
+        for other in range(size):
+            rank += active.atoms[other] < atom
+        indices[first + rank] = atom
+        values[first + rank] = active.weights[i] * (scale / problem.lengths[atom])

@@ -1,0 +1,48 @@
+"""Where dictionary learning starts: the data's scale, a penalty to suit it, and first atoms."""
+
+import numpy as np
+
+from pauca.rows.order import Shuffled
+
+_SAMPLE_CELLS = 2**18
+_LEAST_SAMPLE_ROWS = 1024
+
+
+def spread_of(X: np.ndarray) -> float:
+    """The usual distance of a cell from its column's mean, or from zero if columns are constant.
+
+    The largest hundredth of the rows count as no larger than the rest, so that a few wild ones
+    cannot set the scale. The result is 0 only if all of `X` is.
+    """
+    count = min(len(X), max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1]))
+    order = Shuffled(len(X), np.random.RandomState(0))
+    sample = X[order.following(0)(slice(0, count))].astype(np.float64)
+    peaks = np.maximum(sample.max(axis=1), -sample.min(axis=1))
+    if not peaks.any():
+        return max(float(X.max()), -float(X.min()))
+    cap = np.quantile(peaks[peaks > 0], 0.99, method="lower")
+    sample /= np.maximum(peaks, cap)[:, None]
+    spread = np.sqrt(sample.var(axis=0).mean())
+    return float(cap * (spread if spread > 1e-6 else np.sqrt(np.mean(sample**2))))
+
+
+def default_alpha(spread: float, n_features: int) -> float:
+    """One spread, the usual choice for image patches; but at most an eighth of a row's length."""
+    return spread * min(1.0, n_features**0.5 / 8)
+
+
+def first_atoms(X: np.ndarray, n_atoms: int, random: np.random.RandomState) -> np.ndarray:
+    """Rows of `X`, and random directions where those run out."""
+    atoms = np.zeros((n_atoms, X.shape[1]))
+    count = min(n_atoms, len(X))
+    atoms[:count] = X[Shuffled(len(X), random).following(0)(slice(0, count))]
+    empty = ~atoms.any(axis=1)
+    atoms[empty] = random.standard_normal((empty.sum(), X.shape[1]))
+    return unit_rows(atoms)
+
+
+def unit_rows(atoms: np.ndarray) -> np.ndarray:
+    """In float64 and in any units. No row may be zero."""
+    scaled = atoms.astype(np.float64)
+    scaled /= np.abs(scaled).max(axis=1, keepdims=True)
+    return scaled / np.linalg.norm(scaled, axis=1, keepdims=True)

@@ -1,0 +1,55 @@
+"""Slow, plain computations that the fast ones are checked against."""
+
+import itertools
+import tracemalloc
+
+import numpy as np
+
+
+def objective(X, D, codes, alpha):
+    return 0.5 * ((X - codes @ D) ** 2).sum(axis=-1) + alpha * np.abs(codes).sum(axis=-1)
+
+
+def relative_gap(X, D, codes, alpha, positive=False):
+    """An upper bound on each row's excess objective, as a share of it."""
+    residual = X - codes @ D
+    pull = residual @ D.T
+    strongest = (pull if positive else np.abs(pull)).max(axis=1, keepdims=True)
+    dual_point = residual * alpha / np.maximum(strongest, alpha)
+    dual = (dual_point * X).sum(axis=1) - 0.5 * (dual_point**2).sum(axis=1)
+    primal = objective(X, D, codes, alpha)
+    return (primal - dual) / np.where(primal > 0, primal, 1)
+
+
+def lasso_by_enumeration(x, D, alpha, positive):
+    """Solve for every pattern of signs, and keep the best."""
+    candidates = []
+    for pattern in itertools.product((0, 1) if positive else (-1, 0, 1), repeat=len(D)):
+        signs = np.array(pattern)
+        used, code = signs != 0, np.zeros(len(D))
+        code[used] = np.linalg.pinv(D[used] @ D[used].T) @ (D[used] @ x - alpha * signs[used])
+        if (code * signs >= 0).all():
+            candidates.append(code)
+    return min(candidates, key=lambda code: objective(x, D, code, alpha))
+
+
+def planted(seed, n_rows=1500, n_features=16, n_atoms=32, n_used=3, noise=0.01):
+    random = np.random.default_rng(seed)
+    D = random.standard_normal((n_atoms, n_features))
+    D /= np.linalg.norm(D, axis=1, keepdims=True)
+    used = random.random((n_rows, n_atoms)).argsort(axis=1) < n_used
+    codes = used * random.laplace(size=used.shape)
+    return codes @ D + noise * random.standard_normal((n_rows, n_features)), D
+
+
+def recovered(truth, learned, cosine=0.99):
+    return int((np.abs(truth @ learned.T).max(axis=1) > cosine).sum())
+
+
+def peak_memory(call):
+    """The result of a call, and the most bytes that it held at once."""
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
