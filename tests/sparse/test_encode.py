@@ -142,8 +142,13 @@ def test_duality_gap_is_closed(kind, share):
         assert not positive or codes.min() >= 0
 
 
-@pytest.mark.parametrize("share", [1e-8, 0])
-@pytest.mark.parametrize("kind", KINDS[:-1])
+NEARLY_SINGULAR = ["nearly repeated", "smooth"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "share"),
+    [(kind, 1e-7) for kind in KINDS] + [(kind, 0) for kind in KINDS if kind not in NEARLY_SINGULAR],
+)
 def test_optimality_conditions_hold_to_rounding_when_the_penalty_vanishes(kind, share):
     for seed in range(30):
         X, D = awkward_problem(kind, np.random.default_rng(seed))
@@ -155,19 +160,20 @@ def test_optimality_conditions_hold_to_rounding_when_the_penalty_vanishes(kind, 
         assert (error <= 1e-8 * alpha + 1e-14 * np.outer(magnitude, lengths)).all(), seed
 
 
-def test_rows_beyond_float64_are_reported_and_the_rest_are_optimal():
+@pytest.mark.parametrize("kind", NEARLY_SINGULAR)
+def test_rows_beyond_float64_are_reported_and_the_rest_are_optimal(kind):
     warned = 0
     for seed in range(60):
-        X, D = awkward_problem("smooth", np.random.default_rng(seed))
+        X, D = awkward_problem(kind, np.random.default_rng(seed))
         with warnings.catch_warnings(record=True, action="always") as caught:
             codes = pauca.encode(X, D, alpha=0)
         assert all(issubclass(warning.category, ConvergenceWarning) for warning in caught)
         warned += len(caught)
         residual = X - codes @ D
-        assert (np.linalg.norm(residual, axis=1) <= np.linalg.norm(X, axis=1)).all()
+        assert (np.linalg.norm(residual, axis=1) <= np.linalg.norm(X, axis=1)).all(), seed
         if not caught:
             assert np.abs(residual @ D.T).max() <= 1e-12 * (np.abs(codes).sum() + np.abs(X).sum())
-    assert warned < 30
+    assert 0 < warned < 30
 
 
 def test_a_violation_too_small_for_float32_is_found():

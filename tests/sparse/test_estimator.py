@@ -8,7 +8,6 @@ from sklearn.decomposition import DictionaryLearning
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import estimator_checks
 
-import pauca
 from pauca import SparseCoding
 
 
@@ -215,6 +214,6 @@ def test_bad_parameters_are_named(parameters, message):
         model.transform(np.eye(2))
 
 
-def test_a_penalty_that_silences_every_row_is_an_error():
-    with pytest.raises(ValueError, match="alpha=100 is so large"):
-        pauca.SparseCoding(alpha=100).fit(np.eye(3))
+def test_a_penalty_that_silences_every_row_warns():
+    with pytest.warns(ConvergenceWarning, match="alpha=100 every code is zero"):
+        SparseCoding(alpha=100).fit(np.eye(3))

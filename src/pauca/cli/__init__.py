@@ -48,8 +48,9 @@ def _pauca(
 def main() -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
+        warnings.filterwarnings("error", "Nothing was learned")  # so no good model is replaced
         try:
             app()
-        except (OSError, ValueError, MemoryError) as error:
+        except (OSError, ValueError, MemoryError, Warning) as error:
             say(f"Error: {describe(error)}", err=True)
             sys.exit(1)

@@ -1,12 +1,14 @@
 """Read and write NumPy and SciPy array files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 
 from pauca.rows.checks import as_matrix
+from pauca.rows.stacking import stack_sparse
 from pauca.saving.atomic import replacing
 
 
@@ -27,7 +29,7 @@ def read_rows(path: Path) -> np.ndarray:
     return as_matrix(array, "it")
 
 
-def write_dense(path: Path, blocks: Iterable[scipy.sparse.csr_array]) -> None:
+def write_dense(path: Path, blocks: Iterator[scipy.sparse.csr_array]) -> None:
     """Write blocks of rows as one .npy file, with one block in memory at a time."""
     with replacing(path) as file:
         n_rows, header = 0, {}
@@ -42,8 +44,10 @@ def write_dense(path: Path, blocks: Iterable[scipy.sparse.csr_array]) -> None:
         np.lib.format.write_array_header_1_0(file, header | {"shape": (n_rows, dense.shape[1])})
 
 
-def write_sparse(path: Path, blocks: Iterable[scipy.sparse.csr_array]) -> None:
+def write_sparse(path: Path, blocks: Iterator[scipy.sparse.csr_array]) -> None:
     """Write blocks of rows as one matrix, for `scipy.sparse.load_npz`."""
-    matrix = scipy.sparse.vstack(list(blocks), format="csr")
+    first = next(blocks)
+    parts = ((np.diff(each.indptr), each.indices, each.data) for each in chain([first], blocks))
+    matrix = stack_sparse(parts, first.shape[1], first.dtype)
     with replacing(path) as file:
         scipy.sparse.save_npz(file, matrix, compressed=False)

@@ -43,6 +43,15 @@ def row_dot(matrix: np.ndarray, row: int, vector: np.ndarray, length: int) -> fl
 
 
 @routine
+def squares(vector: np.ndarray, length: int) -> float:
+    """`vector[:length] @ vector[:length]`."""
+    products = zeros(vector, LANES)
+    for start in range(0, length, LANES):
+        products += load(vector, start, LANES) * load(vector, start, LANES)
+    return total(products)
+
+
+@routine
 def combine_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, size: int) -> None:
     """`out[:size] = weights[:size] @ matrix[:size, :size]`."""
     for start in range(0, size, LANES):

@@ -59,7 +59,7 @@ def activities(codes: Any) -> Figure:
 
 def learning_curve(model: Any) -> Figure:
     """The objective against the rows seen, for a fitted `SparseCoding`."""
-    seen, objective = model.learning_curve_[1:].T
+    seen, objective = model.learning_curve_.T
     figure, axes = _chart("Rows seen", "Objective")
     axes.semilogx(seen, objective, marker="o", markersize=4, color=_INK)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -57,6 +57,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 header = json.loads(archive[_HEADER].tobytes())
                 if header["format"] <= FORMAT_VERSION:
                     model = _unpack(header["model"], archive)
+                    model.get_params()  # fails if one is missing
                     model._check_loaded()
                     return model
                 release = header["release"]

@@ -1,7 +1,6 @@
 """`encode`: the sparse codes of rows on a given dictionary."""
 
 import warnings
-from collections.abc import Iterable
 from typing import Literal, overload
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from pauca.rows.checks import as_matrix, require_finite, require_number, result_dtype
+from pauca.rows.stacking import stack_sparse
 from pauca.rows.workers import Workers
 from pauca.sparse.lasso import Codes, Lasso
 
@@ -78,8 +78,7 @@ def encode(
         )
     require_number(alpha, "alpha", 0)
     require_finite(D, "D")
-    shape, dtype = (len(X), len(D)), result_dtype(X)
-    dense = None if sparse_output else np.zeros(shape, dtype)
+    dense = None if sparse_output else np.zeros((len(X), len(D)), result_dtype(X))
     unsolved: list[int] = []
 
     def step(rows: slice) -> Codes:
@@ -94,31 +93,15 @@ def encode(
 
     with Workers(n_jobs) as workers:
         lasso = Lasso(D, float(alpha), positive, len(X), workers)
+        block_rows = lasso.block_rows(len(X))
         if dense is None:
-            result = _to_csr(workers.map(step, len(X), lasso.block_rows(len(X))), shape, dtype)
+            result = stack_sparse(workers.map(step, len(X), block_rows), len(D), result_dtype(X))
         else:
             result = dense
-            workers.run(step, len(X), lasso.block_rows(len(X)))
+            workers.run(step, len(X), block_rows)
     if unsolved:
         _warn_unsolved(sum(unsolved), len(X))
     return result
-
-
-def _to_csr(blocks: Iterable[Codes], shape: tuple[int, int], dtype: np.dtype) -> csr_array:
-    """Grow the result in place: joining the blocks at the end would need twice its memory."""
-    starts = np.zeros(shape[0] + 1, np.int32)
-    indices, values = np.empty(0, np.int32), np.empty(0, dtype)
-    row = 0
-    for codes in blocks:
-        filled = len(values)
-        for whole, part in (indices, codes.indices), (values, codes.values):
-            whole.resize(filled + len(part), refcheck=False)
-            whole[filled:] = part
-        starts[row + 1 : row + 1 + len(codes.counts)] = codes.counts
-        row += len(codes.counts)
-    if len(values) > np.iinfo(np.int32).max:
-        starts = starts.astype(np.int64)
-    return csr_array((values, indices, np.cumsum(starts, out=starts)), shape)
 
 
 def _warn_unsolved(unsolved: int, rows: int) -> None:

@@ -101,7 +101,7 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         checks = []
         with Workers(self.n_jobs) as workers, progress("Learning", self.verbose) as advance:
             learner, alpha, dtype = self._learner(X, workers, fresh=True)
-            for check in learner.improve(self.max_iter):
+            for check in learner.improve(self.max_iter, warm_up=self.dict_init is None):
                 checks.append(check)
                 if check.gain <= self.tol:
                     break
@@ -112,7 +112,13 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.learning_curve_ = np.array(
             [(c.rows_seen, c.objective * scale * scale) for c in checks]
         )
-        if not self.converged_:
+        if alpha and not self._memory.code_code.any():
+            warnings.warn(
+                f"Nothing was learned: at alpha={alpha:g} every code is zero. Use a smaller one.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        elif not self.converged_:
             warnings.warn(
                 f"The dictionary was still improving after max_iter={self.max_iter} updates.",
                 ConvergenceWarning,
@@ -235,7 +241,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def _check_loaded(self) -> None:
         atoms = as_matrix(self.components_, "components_")
         require_finite(atoms, "components_")
-        self._alpha()
+        self._check_parameters()
+        require_number(self.alpha_, "alpha_", 0)
         if atoms.shape != (len(self._memory.uses), self.n_features_in_):
             raise ValueError(f"components_ has the wrong shape, {atoms.shape}")
 

@@ -14,16 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pauca.kernels.active_set import ActiveSet, append, refine, remove, solve
-from pauca.kernels.dense import LANES, add_scaled, row_dot
+from pauca.kernels.dense import LANES, add_scaled, row_dot, squares
 from pauca.kernels.jit import kernel, routine
-from pauca.kernels.simd import largest, load, maximum, only_below, store, tagged, total, zeros
+from pauca.kernels.simd import largest, load, maximum, only_below, store, tagged, zeros
 
 SCAN = 64
 """The scan takes this many atoms at a time, so their number is padded to a multiple of it."""
 
 _ROUNDING32, _ROUNDING64 = 2.0**-24, 2.0**-53
 _TOLERANCE = 5e-10  # on the optimality conditions, as a share of the penalty
-_QUICK_PIVOT, _CAREFUL_PIVOT = 1e-5, 1e-20  # an atom whose pivot is less counts as dependent
+_QUICK_PIVOT, _CAREFUL_PIVOT = 2e-6, 1e-16  # an atom whose pivot is less counts as dependent
 _WORK_BETWEEN_RETURNS = 5e8  # multiplications; about a tenth of a second, for Ctrl-C's sake
 _FAILED = -1
 
@@ -121,6 +121,7 @@ def solve_rows(
             if len(problem.gram):
                 np.dot(scratch.tile[:rows], problem.columns, scratch.correlations[:rows])
         size, solved = _code_row(X, row, place, problem, scratch, active)
+        size = _without_zeros(active, size)
         _write_sorted(problem, active, size, scratch.scales[place], indices, values, filled)
         counts[row] = size
         filled += size
@@ -158,7 +159,7 @@ def _shrink_into(out: np.ndarray, matrix: np.ndarray, row: int, shrink: float) -
     """Set `out = shrink * matrix[row]`, and return its norm."""
     for i in range(matrix.shape[1]):
         out[i] = matrix[row, i] * shrink
-    return _norm(out)
+    return np.sqrt(squares(out, len(out)))
 
 
 @routine
@@ -185,23 +186,24 @@ def _descend(row: _Row, quick: bool) -> tuple[int, bool]:
     for atom in range(len(problem.penalties)):
         scratch.thresholds[atom] = problem.penalties[atom] * row.shrink
     size: Any = np.intp(0)  # a literal 0 would compile every routine twice
-    for _ in range(50 + 30 * problem.capacity):
-        size, entered = _admit_worst(row, size, quick)
-        if entered > 0:
-            continue
-        if entered == _FAILED and quick:
-            break
-        if quick and not problem.exact:
-            return size, True
+    stuck = False
+    for rounds_left in range(50 + 30 * problem.capacity, -1, -1):
+        if not stuck and rounds_left:
+            size, entered = _admit_worst(row, size, quick)
+            if entered > 0:
+                continue
+            stuck = entered == _FAILED
+        if quick and (stuck or not problem.exact):
+            return size, not stuck
         doubt = _scan_error(row, size, quick)
-        size, moved = _polish(row, size, quick)
-        if moved == _FAILED:
+        size, moved = _polish(row, size, quick)  # even when stuck: it leaves the best weights
+        if stuck or not rounds_left or moved == _FAILED:
             break
-        if moved > doubt:
-            continue
-        size, entered = _admit_doubtful(row, size, 2 * doubt)
-        if entered <= 0:
-            return size, entered == 0
+        if moved <= doubt:
+            size, entered = _admit_doubtful(row, size, 2 * doubt)
+            if entered == 0:
+                return size, True
+            stuck = entered == _FAILED
     return size, False
 
 
@@ -317,15 +319,10 @@ def _enter(
     pivot = 1.0 - solve(active, size)
     weight = 0.0
     while True:
-        if quick:
-            least = _QUICK_PIVOT
-        else:  # mild pivots can compound, so bound the factor's new row, not only its last entry
+        if not quick:
             pivot = _reproject(row, size, atom)
-            least = _CAREFUL_PIVOT * (1 + _absolute_sum(active.solution, size)) ** 2
-        independent = size < row.problem.capacity and pivot > least
-        step = excess / (pivot if independent else 1e-100)
-        step, leaving = _first_to_vanish(active, size, step, sign)
-        if leaving < 0 and not independent:
+        step, leaving = _first_to_vanish(active, size, excess / max(pivot, 1e-100), sign)
+        if leaving < 0 and not _is_independent(row, size, pivot, quick):
             return size, False
         add_scaled(active.weights, -step * sign, active.solution, size)
         weight += step
@@ -341,6 +338,13 @@ def _enter(
 
 
 @routine
+def _is_independent(row: _Row, size: int, pivot: float, quick: bool) -> bool:
+    """Mild pivots can compound, so this bounds all of the factor's new row."""
+    least = (_QUICK_PIVOT if quick else _CAREFUL_PIVOT) * (1 + squares(row.active.solution, size))
+    return size < row.problem.capacity and pivot > least
+
+
+@routine
 def _reproject(row: _Row, size: int, atom: int) -> float:
     """Correct `solution` by what it leaves of the atom itself, and return the pivot.
 
@@ -351,7 +355,7 @@ def _reproject(row: _Row, size: int, atom: int) -> float:
     for i in range(size):
         active.given[i] = row_dot(atoms, active.atoms[i], rest, len(rest))
     along = refine(active, size)
-    return max(_norm(rest) ** 2 - along, 0.0)
+    return max(squares(rest, len(rest)) - along, 0.0)
 
 
 @routine
@@ -366,8 +370,9 @@ def _first_to_vanish(active: ActiveSet, size: int, step: float, sign: float) -> 
     if largest(overshoot) > 0:
         for i in range(size):
             rate = sign * active.solution[i] * active.signs[i]
-            if step * rate > abs(active.weights[i]):
-                step, leaving = abs(active.weights[i]) / rate, i
+            room = max(active.weights[i] * active.signs[i], 0.0)
+            if step * rate > room:
+                step, leaving = room / rate, i
     return step, leaving
 
 
@@ -385,15 +390,8 @@ def _polish(row: _Row, size: int, quick: bool) -> tuple[int, float]:
     Returns the new size and a bound on how far any correlation moved, or `_FAILED`.
     """
     problem, active = row.problem, row.active
-    width, tolerance, moved = len(row.scratch.signal), _tolerance(row, size), 0.0
-    gram_error, settled = np.sqrt(width) * _ROUNDING32, False
-    for steps_left in range(8, -1, -1):
-        for i in range(size):
-            if active.weights[i] * active.signs[i] <= 0:
-                _release(row, size, i)
-                return size - 1, np.inf
-        if settled or not steps_left:
-            break
+    width, moved = len(row.scratch.signal), 0.0
+    for _ in range(size + 8):
         _subtract_atoms(row, size, row.scratch.signal, active.weights)
         steepest = 0.0
         for i in range(size):
@@ -401,13 +399,19 @@ def _polish(row: _Row, size: int, quick: bool) -> tuple[int, float]:
             active.given[i] = row_dot(problem.atoms, atom, row.scratch.residual, width)
             active.given[i] -= active.signs[i] * problem.penalties[atom] * row.shrink
             steepest = max(steepest, abs(active.given[i]))
-        if steepest <= (_noise(row, size) if moved == 0 else tolerance):
+        if steepest <= (_tolerance(row, size) if moved else _noise(row, size)):
             return size, moved
         moved += np.sqrt(solve(active, size))
-        add_scaled(active.weights, 1.0, active.solution, size)
-        # The step was exact but for the Gram matrix's error, so a short one needs no recheck.
-        settled = quick and gram_error * _absolute_sum(active.solution, size) <= tolerance
-    return size, moved if settled else _FAILED
+        step, leaving = _first_to_vanish(active, size, 1.0, -1.0)
+        add_scaled(active.weights, step, active.solution, size)
+        # On the Gram matrix the step is exact but for its rounding: a short one needs no recheck.
+        error = np.sqrt(width) * _ROUNDING32 * _absolute_sum(active.solution, size)
+        if leaving >= 0:
+            _release(row, size, leaving)
+            size, moved = size - 1, np.inf
+        elif quick and error <= _TOLERANCE * problem.least_penalty * row.shrink:
+            return size, moved
+    return size, _FAILED
 
 
 @routine
@@ -426,7 +430,7 @@ def _scan_error(row: _Row, size: int, quick: bool) -> float:
     if quick:
         magnitude = row.norm + _absolute_sum(row.active.weights, size)
     else:
-        magnitude = _norm(row.scratch.residual)
+        magnitude = np.sqrt(squares(row.scratch.residual, len(row.scratch.residual)))
     terms = len(row.problem.columns) + size + 4
     return terms * _ROUNDING32 * magnitude + np.sqrt(size) * _noise(row, size)
 
@@ -443,19 +447,21 @@ def _noise(row: _Row, size: int) -> float:
 
 
 @routine
-def _norm(vector: np.ndarray) -> float:
-    squares = zeros(vector, LANES)
-    for start in range(0, len(vector), LANES):
-        squares += load(vector, start, LANES) * load(vector, start, LANES)
-    return np.sqrt(total(squares))
-
-
-@routine
 def _absolute_sum(vector: np.ndarray, size: int) -> float:
     result = 0.0
     for i in range(size):
         result += abs(vector[i])
     return result
+
+
+@routine
+def _without_zeros(active: ActiveSet, size: int) -> int:
+    """Of weights that vanish together only one leaves, and rounding can take the rest past zero."""
+    for i in range(size - 1, -1, -1):
+        if active.weights[i] * active.signs[i] <= 0:
+            size -= 1
+            active.atoms[i], active.weights[i] = active.atoms[size], active.weights[size]
+    return size
 
 
 @routine

@@ -10,7 +10,6 @@ Rows are divided by a typical magnitude and rounded to float32 first, so units c
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -21,15 +20,19 @@ from pauca.rows.order import Picker, Shuffled
 from pauca.rows.workers import Workers
 from pauca.sparse.lasso import Codes, Lasso
 from pauca.sparse.learning_kernel import add_codes, row_objectives, update_atoms
+from pauca.sparse.revival import neediest_rows, redundant_atoms
+from pauca.sparse.start import default_alpha
 
 _FIRST_WINDOW = 6  # rows for each atom
 _SEEN_PER_WINDOW = 28
 _BATCHES_PER_WINDOW = 4
 _MOST_BATCH_CELLS = 2**22
+_WARM_UP_STEPS = 96
+_STEPS_BETWEEN_RECYCLING = 12
 _DEAD_USES = 0.1  # one use fades to this in about two windows
-_WATCHED_ROWS = 4096
 _REVIVAL_ROWS = 1024
-_STEPS_BEFORE_WATCHING = 16
+_WATCHED_ROWS = 4096
+_FIRST_CHECK_STEP = 16
 
 
 @dataclass
@@ -55,7 +58,7 @@ class Check(NamedTuple):
 
     rows_seen: int
     objective: float  # the mean over the watched rows, in units of the scale squared
-    gain: float  # its relative fall while the rows seen doubled
+    gain: float  # its relative fall while the rows seen doubled; infinite while unknown
 
 
 _CodedBlocks = Iterator[tuple[np.ndarray, Codes]]
@@ -87,13 +90,11 @@ class Learner:
         self._code_code[:], self._uses[:] = memory.code_code, memory.uses
         self._scale, self._rows_seen, self._steps = memory.scale, memory.rows_seen, memory.steps
 
-        self._X, self._random, self._workers = X, random, workers
+        self._X, self._positive, self._random, self._workers = X, positive, random, workers
         self._order = Shuffled(len(X), random)
         self._alpha = float(np.float32(min(alpha / memory.scale, 1e30)))
-        self._solver_for = partial(
-            Lasso, alpha=self._alpha, positive=positive, n_rows=len(X), workers=workers, exact=False
-        )
-        self._lasso, self._atoms_moved = self._solver_for(self._atoms), False
+        self._warm_up = 0
+        self._lasso: Lasso | None = None
 
     def result(self) -> tuple[np.ndarray, Memory]:
         n_features = self._X.shape[1]
@@ -105,26 +106,28 @@ class Learner:
         for batch in _one_ahead(self._batches(len(self._X))):
             self._step(batch)
 
-    def improve(self, max_steps: int) -> Iterator[Check]:
-        """Step on and on, with a check each time the rows seen grow by the square root of 2."""
-        n_rows = len(self._X)
+    def improve(self, max_steps: int, warm_up: bool) -> Iterator[Check]:
+        """Step on and on, with a check each time the rows seen grow by the square root of 2.
+
+        A warm-up moves atoms that nearly repeat others to where they are needed, and eases a
+        small penalty down from the default one, at which atoms move much faster.
+        """
+        self._warm_up = min(_WARM_UP_STEPS, max_steps // 2) if warm_up else 0
         # Rows next to each other in the cycle would all look good just after their turn.
-        watched = self._order.spread(min(_WATCHED_ROWS, n_rows))
-
-        def objective() -> float:
-            return float(self._objectives(watched, _WATCHED_ROWS)[1].mean())
-
-        history = [objective()]
-        yield Check(0, history[0], np.inf)
-        next_check = 0.0
+        watched = self._order.spread(min(_WATCHED_ROWS, len(self._X)))
+        next_check, objectives = 0.0, []
         batches = chain(_one_ahead(self._batches()), self._whole_batches())
         for batch in islice(batches, max_steps):
             self._step(batch)
-            due = self._steps >= _STEPS_BEFORE_WATCHING and self._rows_seen >= next_check
+            if self._steps <= self._warm_up and self._steps % _STEPS_BETWEEN_RECYCLING == 0:
+                self._revive(redundant_atoms(self._atoms, self._code_code, self._workers))
+            due = self._steps >= _FIRST_CHECK_STEP and self._rows_seen >= next_check
             if due or self._steps == max_steps:
                 next_check = self._rows_seen * math.sqrt(2)
-                history.append(objective())
-                yield Check(self._rows_seen, history[-1], _gain(history[1:]))
+                objective = float(self._objectives(watched, _WATCHED_ROWS)[1].mean())
+                if self._steps > self._warm_up:
+                    objectives.append(objective)
+                yield Check(self._rows_seen, objective, _gain(objectives))
 
     def _batches(self, n_rows: int | None = None) -> Iterator[_Batch]:
         """Start coding batches: `n_rows` in all, or until the window holds all the data."""
@@ -137,13 +140,23 @@ class Learner:
                 return
             size = min(window // _BATCHES_PER_WINDOW, largest, n_rows - taken if n_rows else window)
             run = self._workers.map if size == n_rows else self._workers.start
-            yield _Batch(self._code(self._order.following(taken), size, run), 1 - size / window)
+            blocks = self._code(self._order.following(taken), size, self._eased_alpha(), run)
+            yield _Batch(blocks, 1 - size / window)
             taken += size
 
     def _whole_batches(self) -> Iterator[_Batch]:
         """All rows at each step, and no older codes: of the same rows, they would only lag."""
+        pick, n_rows = self._order.following(0), len(self._X)
         while True:
-            yield _Batch(self._code(self._order.following(0), len(self._X), self._workers.map), 0.0)
+            yield _Batch(self._code(pick, n_rows, self._eased_alpha(), self._workers.map), 0.0)
+
+    def _eased_alpha(self) -> float:
+        """At least the default for half of the warm-up, and then falling to the one asked for."""
+        if self._steps >= self._warm_up:
+            return self._alpha
+        share = min(1, 2 * (1 - self._steps / self._warm_up))
+        start = max(self._alpha, default_alpha(1.0, self._X.shape[1]))
+        return start**share * self._alpha ** (1 - share)
 
     def _step(self, batch: _Batch) -> None:
         sums = self._code_code, self._code_data, self._uses
@@ -154,43 +167,43 @@ class Learner:
             self._rows_seen += len(block)
         self._steps += 1
         update_atoms(self._atoms, self._code_code, self._code_data)
-        self._atoms_moved = True
         # A few rows at the start of a stream cannot show that an atom is of no use.
-        if self._rows_seen >= len(self._atoms) and self._uses.min() < _DEAD_USES:
+        if self._rows_seen >= len(self._atoms):
             self._revive(np.flatnonzero(self._uses < _DEAD_USES))
 
-    def _revive(self, dead: np.ndarray) -> None:
-        """Replace unused atoms by the rows that would gain most from an atom of their own."""
-        start = self._random.randint(len(self._X))
-        rows, objectives = self._objectives(self._order.following(start), _REVIVAL_ROWS)
-        norms = np.linalg.norm(rows.astype(np.float64), axis=1)
-        shrinkage = np.minimum(norms, self._alpha)
-        gains = objectives - shrinkage * (norms - shrinkage / 2)
-        gains[gains <= 1e-5 * objectives] = 0
-        neediest = np.argsort(-gains)[: min(len(dead), np.count_nonzero(gains))]
-        dead = dead[: len(neediest)]
-        self._atoms[dead] = rows[neediest] / norms[neediest, None]
-        self._code_code[dead] = self._code_code[:, dead] = self._code_data[dead] = 0
-        self._uses[dead] = 1
-        self._atoms_moved = True
+    def _revive(self, spare: np.ndarray) -> None:
+        """Replace these atoms, as far as there are rows that would gain from one of their own."""
+        if len(spare) == 0:
+            return
+        pick = self._order.following(self._random.randint(len(self._X)))
+        fresh = neediest_rows(*self._objectives(pick, _REVIVAL_ROWS), self._alpha, len(spare))
+        spare = spare[: len(fresh)]
+        self._atoms[spare] = fresh
+        self._code_code[spare] = self._code_code[:, spare] = self._code_data[spare] = 0
+        self._uses[spare] = 1
 
-    def _objectives(self, pick: Picker, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        atoms, blocks, objectives = readable(self._atoms), [], []
-        for block, codes in self._code(pick, min(n_rows, len(self._X)), self._workers.map):
+    def _objectives(self, pick: Picker, most_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """Standardised rows, and the objective of each."""
+        atoms, n_rows = readable(self._atoms), min(most_rows, len(self._X))
+        blocks, objectives = [], []
+        for block, codes in self._code(pick, n_rows, self._alpha, self._workers.map):
             blocks.append(block)
             objectives.append(row_objectives(readable(block), *codes[:3], atoms, self._alpha))
         return np.concatenate(blocks), np.concatenate(objectives)
 
-    def _code(self, pick: Picker, n_rows: int, run: Callable[..., _CodedBlocks]) -> _CodedBlocks:
-        """Standardise and code the first `n_rows` rows that `pick` chooses."""
-        if self._atoms_moved:
-            self._lasso, self._atoms_moved = self._solver_for(self._atoms, like=self._lasso), False
-        lasso = self._lasso  # the atoms may move on before these rows are coded
+    def _code(
+        self, pick: Picker, n_rows: int, alpha: float, run: Callable[..., _CodedBlocks]
+    ) -> _CodedBlocks:
+        """Standardise the first `n_rows` rows of `pick`, and code them on the atoms as they are."""
+        X, width = self._X, self._atoms.shape[1]
+        lasso = self._lasso = Lasso(
+            self._atoms, alpha, self._positive, len(X), self._workers, exact=False, like=self._lasso
+        )
 
         def step(part: slice) -> tuple[np.ndarray, Codes]:
-            rows = self._X[pick(part)]
-            block = np.zeros((len(rows), self._atoms.shape[1]), np.float32)
-            np.multiply(rows, np.float64(1 / self._scale), out=block[:, : rows.shape[1]])
+            rows = X[pick(part)]
+            block = np.zeros((len(rows), width), np.float32)
+            np.multiply(rows, np.float64(1 / self._scale), out=block[:, : X.shape[1]])
             return block, lasso(block)
 
         return run(step, n_rows, lasso.block_rows(n_rows))

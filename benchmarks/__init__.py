@@ -1,0 +1,1 @@
+"""pauca beside its peers. Run `uv run --group peers python -m benchmarks`."""

@@ -1,0 +1,35 @@
+"""Which atoms can be spared, and where they would do more good."""
+
+import numpy as np
+
+from pauca.rows.workers import Workers
+
+_REDUNDANT_WORTH = 0.3  # of the median atom's
+
+
+def redundant_atoms(atoms: np.ndarray, code_code: np.ndarray, workers: Workers) -> np.ndarray:
+    """The few atoms whose loss would cost far less than most, the cheapest first.
+
+    An atom's worth is the energy of its codes that its nearest neighbour could not take over.
+    Of two neighbours only the weaker is discounted, so both never go at once.
+    """
+    energies = code_code.diagonal()
+
+    def worth(part: slice) -> np.ndarray:
+        stronger = energies > energies[part, None]
+        likeness = np.max((atoms[part] @ atoms.T) ** 2, axis=1, where=stronger, initial=0)
+        return energies[part] * (1 - likeness)
+
+    worths = np.concatenate(list(workers.map(worth, len(atoms), 512)))
+    cheapest = np.argsort(worths)[: 1 + len(atoms) // 32]
+    return cheapest[worths[cheapest] < _REDUNDANT_WORTH * np.median(worths)]
+
+
+def neediest_rows(rows: np.ndarray, objectives: np.ndarray, alpha: float, most: int) -> np.ndarray:
+    """At unit length, the rows whose objective an atom of their own would lower most."""
+    norms = np.linalg.norm(rows.astype(np.float64), axis=1)
+    shrinkage = np.minimum(norms, alpha)
+    gains = objectives - shrinkage * (norms - shrinkage / 2)
+    gains[gains <= 1e-5 * objectives] = 0
+    neediest = np.argsort(-gains)[: min(most, np.count_nonzero(gains))]
+    return rows[neediest] / norms[neediest, None]

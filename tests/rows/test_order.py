@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from pauca.rows.order import Shuffled
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 10, 64, 210, 9973])
+def test_every_turn_of_the_cycle_visits_each_row_once(n_rows):
+    order = Shuffled(n_rows, np.random.RandomState(0))
+    for place in 0, 5, 10**15:
+        assert sorted(order.following(place)(slice(3, 3 + n_rows))) == list(range(n_rows))
+    assert sorted(order.spread(n_rows)(slice(0, n_rows))) == list(range(n_rows))
+
+
+def test_a_short_stretch_covers_sorted_data_evenly():
+    rows = Shuffled(10**10, np.random.RandomState(0)).following(7)(slice(0, 1000))
+    assert np.ptp(np.bincount(rows // 10**9)) <= 4
