@@ -1,6 +1,7 @@
 """`pauca.SparseCoding` with default settings beside `spams.trainDL`."""
 
 import math
+import warnings
 from functools import partial
 
 import spams
@@ -35,7 +36,9 @@ def race():
         ours = score(model.components_)
         theirs, batch = min((score(train(b, HEAD_START * seconds)), b) for b in batch_sizes)
         their_best = score(train(batch, LONG_RUN * seconds))
-        our_best = score(model.set_params(tol=5e-4, n_jobs=None).fit(training).components_)
+        with warnings.catch_warnings(action="ignore"):  # these updates see eight times the rows
+            model.set_params(tol=0, max_iter=model.n_iter_ + 230, n_jobs=None).fit(training)
+        our_best = score(model.components_)
         row(
             f"{n_atoms} of {side}x{side}",
             f"{model.alpha_:.2f}",

@@ -30,7 +30,8 @@ class Codes(NamedTuple):
 class Lasso:
     """Codes about `n_rows` rows on the dictionary `D`; any thread may call it.
 
-    With `exact=False` the codes are right to float32 accuracy, which is enough for learning.
+    `slack` gives up exactness for speed: the more atoms a row already uses, the nearer to this
+    share of the penalty another one's correlation must exceed it by, to enter.
     `like` lends the working memory of a solver for the same shapes.
     """
 
@@ -41,7 +42,7 @@ class Lasso:
         positive: bool,
         n_rows: int,
         workers: Workers,
-        exact: bool = True,
+        slack: float = 0.0,
         like: "Lasso | None" = None,
     ) -> None:
         self._workers, self._tile_rows = workers, min(n_rows, _TILE_ROWS)
@@ -61,7 +62,7 @@ class Lasso:
         )
         reflection = 0.0 if positive else -1.0
         self._problem = Problem(
-            atoms, columns, gram, lengths, penalties, least, min(D.shape), reflection, exact
+            atoms, columns, gram, lengths, penalties, least, min(D.shape), reflection, slack
         )
 
     def block_rows(self, n_rows: int) -> int:

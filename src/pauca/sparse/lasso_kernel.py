@@ -39,7 +39,7 @@ class Problem(NamedTuple):
     least_penalty: float
     capacity: int  # the most atoms that can be independent
     reflection: float  # -1, or 0 when weights must be positive
-    exact: bool  # False accepts float32 accuracy
+    slack: float  # see `Lasso`
 
 
 class Scratch(NamedTuple):
@@ -193,7 +193,7 @@ def _descend(row: _Row, quick: bool) -> tuple[int, bool]:
             if entered > 0:
                 continue
             stuck = entered == _FAILED
-        if quick and (stuck or not problem.exact):
+        if quick and (stuck or problem.slack > 0):
             return size, not stuck
         doubt = _scan_error(row, size, quick)
         size, moved = _polish(row, size, quick)  # even when stuck: it leaves the best weights
@@ -249,8 +249,9 @@ def _admit_worst(row: _Row, size: int, quick: bool) -> tuple[int, int]:
     """One round. Returns the new size, and how many atoms entered or `_FAILED`."""
     keys, mask = _scan(row, size, quick), _index_mask(row.problem)
     bar = 16 * _ROUNDING32 * row.norm if quick else _tolerance(row, size)
+    bar += row.problem.slack * size / (size + 4) * row.problem.least_penalty * row.shrink
     entered = 0
-    for _ in range(3 + size // 3):
+    for _ in range(3 + size // 5):
         key = largest(keys)
         if key <= 0:
             break

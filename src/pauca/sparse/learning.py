@@ -27,6 +27,7 @@ _FIRST_WINDOW = 6  # rows for each atom
 _SEEN_PER_WINDOW = 28
 _BATCHES_PER_WINDOW = 4
 _MOST_BATCH_CELLS = 2**22
+_SLACK = 0.3  # halves the time for codes of 30 atoms, and the atoms learn as well
 _WARM_UP_STEPS = 96
 _STEPS_BETWEEN_RECYCLING = 12
 _DEAD_USES = 0.1  # one use fades to this in about two windows
@@ -140,7 +141,9 @@ class Learner:
                 return
             size = min(window // _BATCHES_PER_WINDOW, largest, n_rows - taken if n_rows else window)
             run = self._workers.map if size == n_rows else self._workers.start
-            blocks = self._code(self._order.following(taken), size, self._eased_alpha(), run)
+            blocks = self._code(
+                self._order.following(taken), size, self._eased_alpha(), run, _SLACK
+            )
             yield _Batch(blocks, 1 - size / window)
             taken += size
 
@@ -192,12 +195,17 @@ class Learner:
         return np.concatenate(blocks), np.concatenate(objectives)
 
     def _code(
-        self, pick: Picker, n_rows: int, alpha: float, run: Callable[..., _CodedBlocks]
+        self,
+        pick: Picker,
+        n_rows: int,
+        alpha: float,
+        run: Callable[..., _CodedBlocks],
+        slack: float = 0.0,
     ) -> _CodedBlocks:
         """Standardise the first `n_rows` rows of `pick`, and code them on the atoms as they are."""
         X, width = self._X, self._atoms.shape[1]
         lasso = self._lasso = Lasso(
-            self._atoms, alpha, self._positive, len(X), self._workers, exact=False, like=self._lasso
+            self._atoms, alpha, self._positive, len(X), self._workers, slack, like=self._lasso
         )
 
         def step(part: slice) -> tuple[np.ndarray, Codes]:
