@@ -1,5 +1,6 @@
 """The `pauca` command. Commands import what they need when they run, so `--help` is quick."""
 
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -10,6 +11,8 @@ from pauca.cli.demo import demo
 from pauca.cli.encode import encode
 from pauca.cli.learn import learn
 from pauca.cli.terminal import describe, say
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     add_completion=False,
@@ -54,3 +57,7 @@ def main() -> None:
         except (OSError, ValueError, MemoryError, Warning) as error:
             say(f"Error: {describe(error)}", err=True)
             sys.exit(1)
+        except SystemExit as stop:
+            if stop.code == _INTERRUPTED:  # a normal exit would wait for a thread that compiles
+                os._exit(_INTERRUPTED)
+            raise

@@ -41,11 +41,11 @@ class Workers:
         _single_threaded_blas.acquire()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type | None = None, *_: object) -> None:
         self.stopped = True
         try:
             if self._pool is not None:
-                self._pool.shutdown(cancel_futures=True)
+                self._pool.shutdown(wait=error is not KeyboardInterrupt, cancel_futures=True)
         finally:
             _single_threaded_blas.release()
 
