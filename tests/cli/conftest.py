@@ -9,6 +9,7 @@ from pauca.cli import main
 def run(monkeypatch, capsys, tmp_path):
     """Run the command in a fresh folder, and return its exit status, output and errors."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["pauca", *map(str, arguments)])

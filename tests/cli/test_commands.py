@@ -39,6 +39,7 @@ def files(run):
         np.save(name, array)
     Path("cut.npy").write_bytes(Path("rows.npy").read_bytes()[:9000])
     pauca.SparseCoding(4).partial_fit(X).save("model.npz")
+    Path("other.npz").write_bytes(Path("model.npz").read_bytes())
     Path("cut.npz").write_bytes(Path("model.npz").read_bytes()[:900])
     Path("old.npz").write_text("precious")
     Path("old.npy").write_text("precious")
@@ -68,6 +69,7 @@ def test_learn_and_encode_images(run, files, options):
     assert run("encode", "m.npz", "photos/one.png", "-o", "codes.npy", "--stride", "3")[0] == 0
     rows = pauca.images.patches(model.recipe_.prepare(PHOTO), 4, stride=3)
     assert_allclose(np.load("codes.npy"), model.transform(rows), atol=1e-6)
+    assert not hasattr(model.fit(X), "recipe_")
 
 
 @pytest.mark.parametrize(
@@ -97,6 +99,8 @@ def test_learn_and_encode_images(run, files, options):
         ("encode model.npz flat.png -o old.npz", "needs an .npy file"),
         ("encode model.npz rows.npy -o ./model.npz", "named twice"),
         ("encode model.npz rows.npy -o codes.csv", "must end in .npz"),
+        ("encode model.npz rows.npy -o other.npz", "other.npz holds a model"),
+        ("encode model.npz rows.npy -o old.npz --alpha -1", "--alpha must be"),
         ("demo -o old.npz", "old.npz: File exists"),
     ],
 )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose
 from PIL import Image
 
@@ -7,6 +8,16 @@ from pauca.files.images import find_images, read_frames
 from pauca.images import PatchRecipe
 
 GREY = np.random.default_rng(0).integers(0, 256, (20, 30), np.uint8)
+DEEP = GREY * np.uint16(257)
+
+
+def as_tiff(array, **options):
+    return lambda path: tifffile.imwrite(path, array, **options)
+
+
+def with_preview(path):
+    tifffile.imwrite(path, GREY)
+    tifffile.imwrite(path, GREY[::8, ::8], subfiletype=1, append=True)
 
 
 def turned(path):
@@ -34,10 +45,18 @@ WAYS_TO_SAVE = {
     "palette.gif": in_mode("P"),
     "lossless.webp": in_mode("RGB"),
     "cmyk.tif": in_mode("CMYK"),
-    "16-bit.png": from_array(GREY * np.uint16(257)),
-    "16-bit.pgm": from_array(GREY * np.uint16(257)),
-    "big-endian.tif": from_array((GREY * np.uint16(257)).astype(">u2")),
+    "16-bit.png": from_array(DEEP),
+    "16-bit.pgm": from_array(DEEP),
+    "big-endian.tif": from_array(DEEP.astype(">u2")),
     "float.tiff": from_array(np.float32(GREY / 255)),
+    "32-bit.tif": as_tiff(GREY * np.uint32(16843009)),
+    "float64.tif": as_tiff(GREY / 255),
+    "big-endian zlib.tif": as_tiff(np.float32(GREY / 255), byteorder=">", compression="zlib"),
+    "inverted lzw.tif": as_tiff(~DEEP, photometric="miniswhite", compression="lzw"),
+    "planar.tif": as_tiff(np.stack([DEEP] * 3), photometric="rgb", planarconfig="separate"),
+    "deep alpha.tif": as_tiff(np.dstack([0 * DEEP] * 3 + [~DEEP]), photometric="rgb"),
+    "deep turned.tif": as_tiff(np.rot90(DEEP), extratags=[(274, "H", 1, 6)]),
+    "with preview.tif": with_preview,
     "turned.png": turned,
     "turned.tif": turned,
     "transparent.png": ink_on_nothing,

@@ -40,6 +40,14 @@ def test_an_unfitted_or_unsavable_model_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_what_is_saved_can_be_loaded(saved):
+    model = pauca.load(saved)
+    model.set_params(alpha=0).save(saved)
+    with pytest.raises(TypeError, match="cannot hold"):
+        model.set_params(random_state=np.random.RandomState(np.random.PCG64(0))).save(saved)
+    assert pauca.load(saved).alpha == 0
+
+
 def test_any_damage_is_refused_or_harmless(saved):
     whole, atoms = saved.read_bytes(), pauca.load(saved).components_
     for place in range(0, len(whole), 11):

@@ -132,6 +132,15 @@ def test_sorted_rows_are_all_learned():
     assert recovered(np.eye(8), SparseCoding(8, random_state=0).fit(X).components_) == 8
 
 
+@pytest.mark.parametrize("value", [999, 1e9])
+def test_a_wild_cell_costs_at_most_one_atom(value):
+    X, D = planted(7, n_rows=5000)
+    X[7, 3] = value
+    model = SparseCoding(32, random_state=0).fit(X)
+    assert recovered(D, model.components_) >= 30
+    assert model.n_iter_ < 1000
+
+
 def test_a_wild_row_does_not_set_the_penalty():
     X, _ = planted(7)
     usual = SparseCoding(4).partial_fit(X).alpha_

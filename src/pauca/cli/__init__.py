@@ -1,9 +1,11 @@
 """The `pauca` command. Commands import what they need when they run, so `--help` is quick."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -48,7 +50,16 @@ def _pauca(
     """
 
 
+def _interrupt_again(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in one of the compiler's callbacks, so send it anew."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.001, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _interrupt_again
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
         warnings.filterwarnings("error", "Nothing was learned")  # so no good model is replaced

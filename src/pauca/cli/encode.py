@@ -40,8 +40,9 @@ def encode(
       pauca encode model.npz signals.npy -o codes.npy
     """
     from pauca.files.arrays import is_array_file, write_dense, write_sparse
+    from pauca.rows.checks import require_number
     from pauca.rows.progress import progress
-    from pauca.saving.model import load
+    from pauca.saving.model import is_model_file, load
 
     write = {".npy": write_dense, ".npz": write_sparse}.get(output.suffix.lower())
     if write is None:
@@ -49,9 +50,12 @@ def encode(
     if stride and is_array_file(data):
         raise ValueError("--stride is for images only")
     check_outputs([output], [model_file, data])
+    if is_model_file(output):
+        raise ValueError(f"{output} holds a model; give the codes another name")
     model = load(model_file).set_params(sparse_output=True, n_jobs=jobs)
     model.set_output(transform="default")
     if alpha is not None:
+        require_number(alpha, "--alpha", 0)
         model.set_params(alpha=alpha)
     vars(model).pop("feature_names_in_", None)  # these files have no names to compare
     n_rows = n_used = 0

@@ -25,7 +25,9 @@ def learn(
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     atoms: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="Number of atoms.  [default: twice the features]"),
+        Option(
+            min=1, max=32768, metavar="N", help="Number of atoms.  [default: twice the features]"
+        ),
     ] = None,
     alpha: Annotated[
         float | None, Option(help="Penalty; larger is sparser.  [default: from the data]")
@@ -37,7 +39,7 @@ def learn(
     ] = None,
     patches: Annotated[
         int | None,
-        Option(min=1, metavar="N", help=f"Most patches to draw in all.  [default: {_PATCHES}]"),
+        Option(min=1, metavar="N", help=f"Patches to draw in all.  [default: {_PATCHES}]"),
     ] = None,
     colour: Annotated[bool, Option("--colour", "--color", help="Keep colour.")] = False,
     no_whiten: Annotated[bool, Option("--no-whiten", help="Do not whiten images.")] = False,

@@ -27,7 +27,15 @@ class PatchRecipe:
 
     def prepare(self, image: ArrayLike) -> np.ndarray:
         """A grey or RGB image as the model sees it, in float32; unwhitened, white is 1."""
-        pixels = img_as_float32(as_image(image))
+        pixels = as_image(image)
+        pixels = pixels[:, :, 0] if pixels.shape[2:] == (1,) else pixels
+        if pixels.shape[2:] not in ((), (3,)):
+            raise ValueError(f"An image must be grey or RGB; got shape {pixels.shape}")
+        if not self.whiten and pixels.dtype.kind in "iu" and pixels.itemsize > 2:
+            raise ValueError(
+                f"White is unknown in {pixels.dtype}; use uint8, uint16, or 0.0 to 1.0"
+            )
+        pixels = img_as_float32(pixels)
         require_finite(pixels, "image")
         if pixels.ndim != len(self.patch_shape):
             pixels = gray2rgb(pixels) if self.colour else rgb2gray(pixels)

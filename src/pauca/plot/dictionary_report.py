@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from scipy.sparse import csr_array
 
 from pauca.images import assemble, patches
@@ -64,4 +65,5 @@ def _shades(image: np.ndarray, black: float, white: float) -> np.ndarray:
 
 
 def _explained(original: np.ndarray, rebuilt: np.ndarray) -> float:
-    return float(1 - np.sum((original - rebuilt) ** 2) / (np.sum(original**2) or 1))
+    error, whole = (scipy.linalg.norm(each.ravel()) for each in (original - rebuilt, original))
+    return float(1 - (error / (whole or 1)) ** 2)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -42,7 +43,7 @@ def activities(codes: Any) -> Figure:
     """The distribution of all entries of dense or sparse codes, beside a Gaussian's."""
     codes = scipy.sparse.csr_array(codes)
     cells, values = math.prod(codes.shape), codes.data.astype(np.float64)
-    spread = math.sqrt(values @ values / cells) or 1.0
+    spread = scipy.linalg.norm(values) / math.sqrt(cells) or 1.0
     reach = np.quantile(np.abs(values), 0.999) / spread if len(values) else 1.0
     edges = np.linspace(-reach, reach, 82)
     counts = np.histogram(values / spread, edges)[0]
@@ -59,6 +60,8 @@ def activities(codes: Any) -> Figure:
 
 def learning_curve(model: Any) -> Figure:
     """The objective against the rows seen, for a fitted `SparseCoding`."""
+    if not hasattr(model, "learning_curve_"):
+        raise ValueError("The model has no learning curve; only fit records one")
     seen, objective = model.learning_curve_.T
     figure, axes = _chart("Rows seen", "Objective")
     axes.semilogx(seen, objective, marker="o", markersize=4, color=_INK)

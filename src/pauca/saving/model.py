@@ -6,6 +6,7 @@ docs/model-file.md describes the format. Nothing in a file is ever run or unpick
 import json
 import os
 import pkgutil
+import zipfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ class Savable:
         arrays: dict[str, Any] = {}
         header = {"format": FORMAT_VERSION, "release": version("pauca")}
         text = json.dumps(header | {"model": _pack(self, arrays)})
+        _unpack(json.loads(text)["model"], arrays)._check_loaded()  # never write what will not load
         arrays[_HEADER] = np.frombuffer(text.encode(), np.uint8)
         with replacing(path) as file:
             np.savez(file, **arrays)
@@ -66,6 +68,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"{path} was saved by pauca {release}; upgrade pauca to open it")
 
 
+def is_model_file(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return f"{_HEADER}.npy" in archive.namelist()
+
+
 def _pack(value: Any, arrays: dict[str, Any]) -> Any:
     """Turn a value into JSON. Lists and scalars stand as they are, and all else is tagged."""
     match value:
@@ -79,7 +88,7 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
             return {"tuple": _pack(list(value), arrays)}
         case dict():
             return {"dict": _pack([list(pair) for pair in value.items()], arrays)}
-        case np.random.RandomState():
+        case np.random.RandomState() if value.get_state(False)["bit_generator"] == "MT19937":
             return {"random": _pack(value.get_state(), arrays)}
         case np.ndarray() if value.dtype == object:
             return {"objects": _pack(value.tolist(), arrays)}
@@ -89,7 +98,7 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
             return {"array": key}
     place = f"{type(value).__module__}:{type(value).__qualname__}"
     if place not in _NAMES:
-        raise TypeError(f"A model file cannot hold a {type(value).__qualname__}")
+        raise TypeError(f"A model file cannot hold {value!r}")
     state = {name: _pack(item, arrays) for name, item in vars(value).items()}
     return {"class": _NAMES[place], "state": state}
 

@@ -201,6 +201,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def _keep(self, X: Any, learner: Learner, alpha: float, dtype: Any, fresh: bool) -> None:
         if fresh:
             validate_data(self, X, skip_check_array=True)
+            for stale in "recipe_", "learning_curve_":
+                vars(self).pop(stale, None)
         atoms, self._memory = learner.result()
         self.components_ = unit_rows(atoms).astype(dtype)
         self.alpha_, self.n_iter_ = alpha, self._memory.steps
@@ -241,7 +243,6 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def _check_loaded(self) -> None:
         atoms = as_matrix(self.components_, "components_")
         require_finite(atoms, "components_")
-        self._check_parameters()
         require_number(self.alpha_, "alpha_", 0)
         if atoms.shape != (len(self._memory.uses), self.n_features_in_):
             raise ValueError(f"components_ has the wrong shape, {atoms.shape}")

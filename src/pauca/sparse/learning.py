@@ -21,7 +21,7 @@ from pauca.rows.workers import Workers
 from pauca.sparse.lasso import Codes, Lasso
 from pauca.sparse.learning_kernel import add_codes, row_objectives, update_atoms
 from pauca.sparse.revival import neediest_rows, redundant_atoms
-from pauca.sparse.start import default_alpha
+from pauca.sparse.start import default_alpha, wild_length
 
 _FIRST_WINDOW = 6  # rows for each atom
 _SEEN_PER_WINDOW = 28
@@ -94,6 +94,7 @@ class Learner:
         self._X, self._positive, self._random, self._workers = X, positive, random, workers
         self._order = Shuffled(len(X), random)
         self._alpha = float(np.float32(min(alpha / memory.scale, 1e30)))
+        self._longest = np.float32(min(max(wild_length(X, memory.scale), 10 * self._alpha), 1e18))
         self._warm_up = 0
         self._lasso: Lasso | None = None
 
@@ -212,6 +213,9 @@ class Learner:
             rows = X[pick(part)]
             block = np.zeros((len(rows), width), np.float32)
             np.multiply(rows, np.float64(1 / self._scale), out=block[:, : X.shape[1]])
+            squares = np.einsum("ij,ij->i", block, block)
+            if (wild := squares > self._longest**2).any():  # one would freeze every atom it uses
+                block[wild] *= self._longest / np.sqrt(squares[wild, None])
             return block, lasso(block)
 
         return run(step, n_rows, lasso.block_rows(n_rows))

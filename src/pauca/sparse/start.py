@@ -14,9 +14,7 @@ def spread_of(X: np.ndarray) -> float:
     The largest hundredth of the rows count as no larger than the rest, so that a few wild ones
     cannot set the scale. The result is 0 only if all of `X` is.
     """
-    count = min(len(X), max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1]))
-    order = Shuffled(len(X), np.random.RandomState(0))
-    sample = X[order.following(0)(slice(0, count))].astype(np.float64)
+    sample = _sample(X)
     peaks = np.maximum(sample.max(axis=1), -sample.min(axis=1))
     if not peaks.any():
         return max(float(X.max()), -float(X.min()))
@@ -24,6 +22,24 @@ def spread_of(X: np.ndarray) -> float:
     sample /= np.maximum(peaks, cap)[:, None]
     spread = np.sqrt(sample.var(axis=0).mean())
     return float(cap * (spread if spread > 1e-6 else np.sqrt(np.mean(sample**2))))
+
+
+def wild_length(X: np.ndarray, scale: float) -> float:
+    """Ten times the length that one row in a hundred exceeds, in units of `scale`."""
+    lengths = np.linalg.norm(_sample(X) / scale, axis=1)
+    return (
+        10 * float(np.quantile(lengths[lengths > 0], 0.99, method="lower"))
+        if lengths.any()
+        else np.inf
+    )
+
+
+def _sample(X: np.ndarray) -> np.ndarray:
+    count = max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1])
+    if count >= len(X):
+        return X.astype(np.float64, order="C")
+    order = Shuffled(len(X), np.random.RandomState(0))
+    return X[order.following(0)(slice(0, count))].astype(np.float64, order="C")
 
 
 def default_alpha(spread: float, n_features: int) -> float:
