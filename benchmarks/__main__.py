@@ -16,6 +16,8 @@ SUITES = {
     "learning": "learning:race",
     "threads": "scaling:threads",
     "memory": "scaling:memory",
+    "linear": "linear_factors:race_peers",
+    "nonlinear": "nonlinear_factors:experiments",
     "commands": "commands:start_up",
 }
 

@@ -1,5 +1,10 @@
+from . import blocks as blocks
 from . import images as images
 from . import plot as plot
+from .factors.analysis import FactorAnalysis as FactorAnalysis
+from .factors.columns import Binomial as Binomial
+from .factors.hnfa import HNFA as HNFA
+from .factors.mixture import FactorMixture as FactorMixture
 from .saving.model import load as load
 from .sparse.coding import encode as encode
 from .sparse.estimator import SparseCoding as SparseCoding

@@ -2,8 +2,8 @@
 
 Numba's own loop vectoriser guards every loop with alias checks and a scalar tail, which cost
 more than the work when a loop has thirty steps. These vectors are LLVM's portable ones, so the
-same kernel compiles to AVX-512, AVX2 or NEON. They support `+`, `-` and `*`, with a
-scalar on either side. Nothing checks bounds: pad arrays to a whole number of vectors.
+same kernel compiles to AVX-512, AVX2 or NEON. They support `+`, `-`, `*`, `/` and `max`,
+with a scalar on either side. Nothing checks bounds: pad arrays to whole vectors.
 """
 
 import operator
@@ -111,6 +111,16 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @_instruction
+def root(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "sqrt", args[0].type, args[0])
+
+    return vector(vector), emit
+
+
+@_instruction
 def largest(_: Any, vector: Any) -> Any:
     """The largest lane."""
 
@@ -160,23 +170,25 @@ def _less(builder: Any, a: Any, b: Any) -> Any:
     return (builder.icmp_signed if is_integer else builder.fcmp_ordered)("<", a, b)
 
 
-maximum = _lanewise(lambda builder, a, b: builder.select(_less(builder, a, b), b, a))
 # Lanes below the second operand stay, and the others become zero.
 only_below = _lanewise(lambda builder, a, b: builder.select(_less(builder, a, b), a, a.type(None)))
 
 
-def _operator(symbols: list[Any], name: str) -> None:
-    instruction = _lanewise(lambda builder, a, b: getattr(builder, name)(a, b, flags=_FAST))
+def _extend(functions: list[Any], combine: Callable[[Any, Any, Any], Any]) -> None:
+    """Teach Python's own functions of two operands to take vectors."""
+    instruction = _lanewise(combine)
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
         if isinstance(left, Vector) or isinstance(right, Vector):
             return lambda left, right: instruction(left, right)
         return None
 
-    for symbol in symbols:
-        overload(symbol)(choose)
+    for function in functions:
+        overload(function)(choose)
 
 
-_operator([operator.add, operator.iadd], "fadd")
-_operator([operator.sub, operator.isub], "fsub")
-_operator([operator.mul], "fmul")
+_extend([operator.add, operator.iadd], lambda builder, a, b: builder.fadd(a, b, flags=_FAST))
+_extend([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b, flags=_FAST))
+_extend([operator.mul], lambda builder, a, b: builder.fmul(a, b, flags=_FAST))
+_extend([operator.truediv], lambda builder, a, b: builder.fdiv(a, b, flags=_FAST))
+_extend([max], lambda builder, a, b: builder.select(_less(builder, a, b), b, a))

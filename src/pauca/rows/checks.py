@@ -53,6 +53,11 @@ def require_number(
     raise ValueError(f"{name} must be {noun} {bounds}; got {value!r}")
 
 
+def require_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
 def result_dtype(X: np.ndarray) -> np.dtype:
     """float32 stays float32, and everything else gives float64."""
     return np.dtype(np.float32 if X.dtype.type is np.float32 else np.float64)

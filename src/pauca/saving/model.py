@@ -23,6 +23,14 @@ _CLASSES = {
     "SparseCoding": "pauca.sparse.estimator:SparseCoding",
     "LearningMemory": "pauca.sparse.learning:Memory",
     "PatchRecipe": "pauca.images.recipe:PatchRecipe",
+    "FactorAnalysis": "pauca.factors.analysis:FactorAnalysis",
+    "HNFA": "pauca.factors.hnfa:HNFA",
+    "FactorMixture": "pauca.factors.mixture:FactorMixture",
+    "Binomial": "pauca.factors.columns:Binomial",
+    "Column": "pauca.factors.columns:Column",
+    "Layout": "pauca.factors.layout:Layout",
+    "FittedNetwork": "pauca.factors.inference:Fitted",
+    "Anchors": "pauca.factors.inference:Anchors",
 }
 _NAMES = {place: name for name, place in _CLASSES.items()}
 

@@ -202,7 +202,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         if fresh:
             validate_data(self, X, skip_check_array=True)
             for stale in "recipe_", "learning_curve_":
-                vars(self).pop(stale, None)
+                if hasattr(self, stale):
+                    delattr(self, stale)
         atoms, self._memory = learner.result()
         self.components_ = unit_rows(atoms).astype(dtype)
         self.alpha_, self.n_iter_ = alpha, self._memory.steps

@@ -16,7 +16,7 @@ import numpy as np
 from pauca.kernels.active_set import ActiveSet, append, refine, remove, solve
 from pauca.kernels.dense import LANES, add_scaled, row_dot, squares
 from pauca.kernels.jit import kernel, routine
-from pauca.kernels.simd import largest, load, maximum, only_below, store, tagged, zeros
+from pauca.kernels.simd import largest, load, only_below, store, tagged, zeros
 
 SCAN = 64
 """The scan takes this many atoms at a time, so their number is padded to a multiple of it."""
@@ -150,7 +150,7 @@ def _scale(matrix: np.ndarray, row: int, spare: np.ndarray) -> float:
         spare[i] = abs(matrix[row, i])
     peak = zeros(spare, LANES)
     for start in range(0, len(spare), LANES):
-        peak = maximum(peak, load(spare, start, LANES))
+        peak = max(peak, load(spare, start, LANES))
     return max(largest(peak), 1e-300)
 
 
@@ -230,9 +230,9 @@ def _scan(row: _Row, size: int, quick: bool) -> Any:
             pull = zeros(scratch.mix, SCAN)
             for i in range(features):
                 pull += scratch.mix[i] * load(problem.columns, (i, start), SCAN)
-        excess = maximum(pull, problem.reflection * pull) - load(scratch.thresholds, start, SCAN)
+        excess = max(pull, problem.reflection * pull) - load(scratch.thresholds, start, SCAN)
         store(scratch.excess, start, excess)
-        worst = maximum(worst, tagged(excess, start, mask))
+        worst = max(worst, tagged(excess, start, mask))
     return worst
 
 
@@ -366,7 +366,7 @@ def _first_to_vanish(active: ActiveSet, size: int, step: float, sign: float) -> 
     for start in range(0, size, LANES):
         fall = step * sign * load(active.solution, start, LANES)
         beyond = (fall - load(active.weights, start, LANES)) * load(active.signs, start, LANES)
-        overshoot = maximum(overshoot, beyond)
+        overshoot = max(overshoot, beyond)
     leaving = -1
     if largest(overshoot) > 0:
         for i in range(size):

@@ -1,0 +1,101 @@
+"""What blocks tell each other: moments go forward, and slopes of the cost go backward.
+
+Arrays may be smaller than their block wherever NumPy's broadcasting would fill them out. Rows
+that share a covariance therefore share its memory and its arithmetic.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pauca.blocks.matrices import diagonal, diagonal_matrices, plus_outer
+
+Shape = tuple[int, ...]
+
+
+class Moments:
+    """A block's output, averaged over the posterior.
+
+    Give `var` if the units on the last axis are uncorrelated, and otherwise `cov`. `exp` is the
+    mean of the exponential. Any of those three may be a function, called only when needed.
+    """
+
+    def __init__(self, mean: np.ndarray, var: Any = 0.0, cov: Any = None, exp: Any = None) -> None:
+        self.mean, self._var, self._cov, self._exp = mean, var, cov, exp
+
+    @cached_property
+    def var(self) -> Any:
+        return _value(self._var) if self._cov is None else diagonal(self.cov)
+
+    @cached_property
+    def cov(self) -> np.ndarray:
+        if self._cov is None:
+            var = np.array(self.var, copy=None, ndmin=self.mean.ndim)
+            return diagonal_matrices(var, self.mean.shape[-1])
+        return _value(self._cov)
+
+    @cached_property
+    def exp(self) -> np.ndarray:
+        return _value(self._exp)
+
+    @cached_property
+    def second(self) -> np.ndarray:
+        """The mean of the output times its transpose."""
+        return plus_outer(self.cov, self.mean)
+
+
+def _value(lazy: Any) -> Any:
+    return lazy() if callable(lazy) else lazy
+
+
+class Slopes(NamedTuple):
+    """Derivatives of the cost by each of a block's moments, taken as independent. None is zero.
+
+    `var` and the diagonal of `cov` add up. `cov` also gives the curvature for a mean, so it is
+    worth passing even to uncorrelated units. `curvature` is for a whole flattened mean, where
+    the cost bends along it in a way that `cov` does not show.
+    """
+
+    mean: Any = None
+    var: Any = None
+    cov: Any = None
+    exp: Any = None
+    curvature: Any = None
+
+    def plus(self, other: "Slopes") -> "Slopes":
+        return Slopes(
+            *(
+                b if a is None else a if b is None else a + b
+                for a, b in zip(self, other, strict=True)
+            )
+        )
+
+    def weighted(self, weights: np.ndarray) -> "Slopes":
+        """`weights` lacks the last axis."""
+        return self._each(lambda part, more: part * weights[(..., *[None] * (1 + more))])
+
+    def gathered(self, given: Shape, wanted: Shape) -> "Slopes":
+        """For a parent of shape `wanted` that was broadcast to the shape `given`."""
+        if given == wanted:
+            return self
+        return self._each(
+            lambda part, more: gather(part, given + given[-1:] * more, wanted + wanted[-1:] * more)
+        )
+
+    def _each(self, change: Callable[[Any, int], Any]) -> "Slopes":
+        parts = zip(self[:4], (0, 0, 1, 0), strict=True)
+        mean, var, cov, exp = (None if part is None else change(part, more) for part, more in parts)
+        return Slopes(mean, var, cov, exp, self.curvature)
+
+
+def gather(values: Any, given: Shape, wanted: Shape) -> np.ndarray:
+    """Sum values that stand for the shape `given` over the axes that `wanted` lacks."""
+    values = np.array(values, copy=None, ndmin=len(given))
+    extra = len(given) - len(wanted)
+    axes = tuple(i for i, size in enumerate((1,) * extra + wanted) if size != given[i])
+    repeats = math.prod(given[i] for i in axes if values.shape[i] == 1)
+    total = values.sum(axes, keepdims=True) * repeats if axes else values
+    return total.reshape(total.shape[extra:])

@@ -1,0 +1,138 @@
+"""Data. In every observation NaN is missing, and `weight` counts repeats of the same cause."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp, softmax
+
+from pauca.blocks.block import Reply, Term, as_block, broadcast
+from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
+from pauca.blocks.logistic import logistic_moments
+from pauca.blocks.matrices import diagonal, plus_diagonal, times
+from pauca.blocks.messages import Moments, Slopes
+from pauca.rows.checks import as_matrix, require_finite
+
+
+class Observation(Term):
+    """Holds `data` with zeros where it is missing, and a `weight` that is zero there too."""
+
+    def __init__(self, data: ArrayLike, weight: Any, *parents: Any) -> None:
+        data, weight = as_matrix(data, "data").astype(np.float64), np.asarray(weight, np.float64)
+        blocks = list(map(as_block, parents))
+        broadcast(self, data.shape, weight.shape)
+        shape = broadcast(self, data.shape, *(block.shape for block in blocks))
+        super().__init__(shape[:-2] + data.shape, blocks, per_row=True)
+        missing = np.isnan(data)
+        if missing.any():
+            data[missing], weight = 0, np.where(missing, 0, weight)
+        require_finite(data, "data")
+        if not (np.isfinite(weight) & (weight >= 0)).all():
+            raise ValueError("An observation's weight must be finite, and not negative")
+        self.data, self.weight = data, weight
+        self.check()
+
+    def require_shares(self) -> None:
+        if not ((self.data >= 0) & (self.data <= 1)).all():
+            raise ValueError(f"The data of {self} must lie between 0 and 1")
+
+
+class Normal(Observation):
+    """data ~ N(mean, exp(-log_precision)).
+
+    For repeats, give their mean as `data`, their number as `weight`, and their `variance`.
+    """
+
+    exact = True
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        mean: Any,
+        log_precision: Any,
+        *,
+        weight: Any = 1.0,
+        variance: Any = 0.0,
+    ) -> None:
+        super().__init__(data, weight, mean, log_precision)
+        self._value = Moments(
+            np.broadcast_to(self.data, self.shape), np.asarray(variance, np.float64)
+        )
+        self._count = np.broadcast_to(self.weight, self.data.shape).sum(-1)
+
+    def check(self) -> None:
+        super().check()
+        require_exp(self, self.parents[1])
+
+    def cost(self, *parents: Moments) -> np.ndarray:
+        misfit = expected_misfit(self._value, *parents)
+        misfit = np.einsum("...i,...i->...", misfit, np.broadcast_to(self.weight, self.data.shape))
+        return 0.5 * (misfit + np.log(2 * np.pi) * self._count)
+
+    def slopes(self, *parents: Moments) -> Reply:
+        return misfit_slopes(self.weight, self._value, *parents)
+
+
+class Binary(Observation):
+    """P(data = 1) = sigmoid(logit). For repeats, give the share of ones, and their number.
+
+    The logit is taken as Gaussian, and the expectation over it is found by quadrature.
+    """
+
+    def __init__(self, data: ArrayLike, logit: Any, *, weight: Any = 1.0) -> None:
+        super().__init__(data, weight, logit)
+        self.require_shares()
+
+    def cost(self, *parents: Moments) -> np.ndarray:
+        softplus, _, _ = logistic_moments(parents[0])
+        return (self.weight * (softplus - self.data * parents[0].mean)).sum(-1)
+
+    def slopes(self, *parents: Moments) -> Reply:
+        _, chance, steepness = logistic_moments(parents[0])
+        return [Slopes(mean=self.weight * (chance - self.data), var=self.weight * steepness / 2)]
+
+
+class Softmax(Observation):
+    """P(class k) = softmax(logits)[k]. Each row of `data` is one-hot, or holds shares.
+
+    `weight` has one number a row. The cost is the tilted bound (Knowles and Minka, 2011) on the
+    expectation over Gaussian logits, with their covariance.
+    """
+
+    boldest_step = 0.7  # classes compete, so weights that each take a full step overshoot
+
+    def __init__(self, data: ArrayLike, logits: Any, *, weight: Any = 1.0) -> None:
+        super().__init__(data, np.asarray(weight)[..., None], logits)
+        self.require_shares()
+        self.weight = np.broadcast_to(self.weight, self.data.shape).min(-1)
+        if not np.allclose(self.data.sum(-1)[self.weight > 0], 1):
+            raise ValueError(f"Each row of the data of {self} must add up to 1, or be NaN")
+
+    def check(self) -> None:
+        super().check()
+        self.require_uncorrelated(self.parents[0])
+
+    def cost(self, *parents: Moments) -> np.ndarray:
+        bound, _ = tilted_bound(parents[0])
+        return self.weight * (bound - (self.data * parents[0].mean).sum(-1))
+
+    def slopes(self, *parents: Moments) -> Reply:
+        _, chances = tilted_bound(parents[0])
+        spread = plus_diagonal(-chances[..., :, None] * chances[..., None, :], chances)
+        return [Slopes(mean=chances - self.data, cov=spread / 2).weighted(self.weight)]
+
+
+def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """An upper bound on the mean of log-sum-exp, and the class probabilities that go with it."""
+    cov = logits.cov
+    shifted = logits.mean + diagonal(cov) / 2
+    chances = softmax(logits.mean, -1)
+    for _ in range(200):
+        pull = times(cov, chances)
+        change = softmax(shifted - pull, -1) - chances
+        if not np.abs(change).max() > 1e-7:
+            break
+        # The change falls at most this steeply, so the step cannot overshoot.
+        steepness = (diagonal(cov) * (chances + change)).sum(-1) - (pull * chances).sum(-1)
+        chances += change / (1 + np.abs(steepness)[..., None])
+    return logsumexp(shifted - pull, -1) + (pull * chances).sum(-1) / 2, chances

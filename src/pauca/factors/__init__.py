@@ -1,0 +1,1 @@
+"""Bayesian factor analysis: linear, nonlinear and in clusters, declared from `pauca.blocks`."""

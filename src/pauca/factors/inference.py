@@ -1,0 +1,122 @@
+"""The posterior of new rows under fitted weights. No row's result depends on another's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pauca.factors.network import PER_ROW, Estimate, Network, State, shared_part
+from pauca.factors.table import Table
+
+_MOST_ANCHORS = 2000
+_SWEEPS_A_ROUND, _MOST_ROUNDS, _TOL = 5, 40, 1e-7
+
+
+@dataclass
+class Anchors:
+    """Known points of a nonlinear model. A row starts from the one that it resembles most."""
+
+    factors: np.ndarray
+    expected: np.ndarray
+    precisions: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, network: Network) -> "Anchors":
+        expected, table = network.expected_values(), network.table
+        precisions = np.zeros(expected.shape[1])
+        for group in table.groups:
+            errors = (table.values - expected)[:, group.outputs]
+            squares = table.weights @ np.nan_to_num(errors**2) + 0.1
+            precisions[group.outputs] = table.weights @ ~np.isnan(errors) / squares
+        factors, some = (
+            network.variables["factors"],
+            slice(None, None, 1 + len(expected) // _MOST_ANCHORS),
+        )
+        return cls(factors.mean[some], expected[some], precisions, np.median(factors.var, axis=0))
+
+    def nearest(self, values: np.ndarray) -> Estimate:
+        weights = ~np.isnan(values) * self.precisions
+        misfits = (
+            weights @ self.expected.T**2 - 2 * (weights * np.nan_to_num(values)) @ self.expected.T
+        )
+        return Estimate(
+            self.factors[(misfits + (self.factors**2).sum(axis=1)).argmin(axis=1)], self.spread
+        )
+
+
+@dataclass
+class Fitted:
+    """All that is kept of a network: its shared posteriors, by name."""
+
+    means: dict[str, np.ndarray]
+    spreads: dict[str, np.ndarray]
+    posterior: str
+    n_factors: int
+    anchors: Anchors | None
+
+    @classmethod
+    def of(cls, network: Network) -> "Fitted":
+        shared = shared_part(network.state())
+        means, spreads = (
+            {name: np.asarray(each[i]) for name, each in shared.items()} for i in (0, 1)
+        )
+        anchors = Anchors.of(network) if network.n_hidden else None
+        return cls(means, spreads, network.posterior, network.n_factors, anchors)
+
+    def state(self) -> State:
+        return {name: Estimate(mean, self.spreads[name]) for name, mean in self.means.items()}
+
+    def infer(self, table: Table, most_rounds: int = _MOST_ROUNDS) -> Network:
+        """Each row is swept until its own cost settles."""
+        shared = self.state()
+        start = (
+            self.anchors.nearest(table.values)
+            if self.anchors
+            else Estimate(np.zeros(self.n_factors))
+        )
+        network = Network(table, shared | {"factors": start}, self.posterior)
+        if all(block.exact for block in network.model.blocks):
+            network.model.sweep(network.named("factors") + network.named("clusters"))
+            return network
+        rows, unsettled = row_state(network), np.arange(network.n_rows)
+        for _ in range(most_rounds):
+            before, own = (
+                network.model.row_costs(),
+                [each for each in network.model.variables if each.per_row],
+            )
+            for _ in range(_SWEEPS_A_ROUND):
+                network.model.sweep(own)
+            put_rows(rows, unsettled, row_state(network))
+            unsettled = unsettled[before - network.model.row_costs() > _TOL]
+            if len(unsettled) == 0:
+                break
+            network = Network(
+                table.rows(unsettled), shared | take_rows(rows, unsettled), self.posterior
+            )
+        return Network(table, shared | rows, self.posterior)
+
+
+def row_state(network: Network) -> State:
+    """A copy of the rows' own posteriors, in which every row has its own spread."""
+    state = {}
+    for name, (mean, spread) in network.state().items():
+        if name in PER_ROW:
+            shape = mean.shape + np.shape(spread)[mean.ndim :]
+            state[name] = Estimate(mean.copy(), np.array(np.broadcast_to(spread, shape)))
+    return state
+
+
+def take_rows(state: State, rows: np.ndarray) -> State:
+    return {
+        name: Estimate(*(part[_at(each, rows)] for part in each)) for name, each in state.items()
+    }
+
+
+def put_rows(state: State, rows: np.ndarray, new: State) -> None:
+    for name, each in state.items():
+        for part, values in zip(each, new[name], strict=True):
+            part[_at(each, rows)] = values
+
+
+def _at(estimate: Estimate, rows: np.ndarray) -> tuple:
+    return (*[slice(None)] * (estimate.mean.ndim - 2), rows)

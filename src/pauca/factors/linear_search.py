@@ -1,0 +1,70 @@
+"""Fit the linear model, and let the cost choose its number of factors."""
+
+import numpy as np
+
+from pauca.factors.growth import (
+    factor_strengths,
+    from_scores,
+    keeping_factors,
+    settled,
+    with_factors,
+)
+from pauca.factors.network import Network
+from pauca.factors.starts import principal_scores
+from pauca.factors.table import Table
+
+MOST_FACTORS = 100
+_ROUGH_TOL, _ROUGH_SWEEPS = 1e-4, 200
+_DEAD = 1e-3
+
+
+def most_factors(table: Table) -> int:
+    """Fewer than the table has free outputs, or rows."""
+    n_outputs = sum(group.size - (group.kind == "categorical") for group in table.groups)
+    return max(1, min(n_outputs - 1, len(table.values) - 1, MOST_FACTORS))
+
+
+def fit_linear(table: Table, n_factors: int | None, posterior: str = "structured") -> Network:
+    """A network near its optimum if the size was searched for, and otherwise only started."""
+    values, most = table.centred(), most_factors(table)
+    scores, variances = principal_scores(values, table.weights, n_factors or most)
+    if n_factors:
+        return settled(table, from_scores(scores), posterior)
+    noise_edge = (1 + np.sqrt(values.shape[1] / table.weights.sum())) ** 2  # Marchenko and Pastur
+    guess = 1 + np.count_nonzero(variances > noise_edge)
+    best = _without_dead(roughly_fitted(settled(table, from_scores(scores[:, :guess]), posterior)))
+    count = 1
+    while count and best.n_factors < most:
+        trial = settled(table, with_factors(best, min(count, most - best.n_factors)), posterior)
+        trial = _without_dead(roughly_fitted(trial))
+        if trial.n_factors > best.n_factors and trial.model.cost() < best.model.cost():
+            best, count = trial, 2 * count
+        else:
+            count //= 4
+    while best.n_factors > 1:
+        trial = roughly_fitted(without_weakest_factor(best))
+        if trial.model.cost() > best.model.cost():
+            break
+        best = trial
+    return best
+
+
+def roughly_fitted(network: Network) -> Network:
+    """To well within the few nats on which a choice of size can turn."""
+    network.model.fit(_ROUGH_SWEEPS, min(_ROUGH_TOL, 0.05 / network.table.weights.sum()))
+    return network
+
+
+def without_weakest_factor(network: Network) -> Network:
+    kept = np.delete(np.arange(network.n_factors), factor_strengths(network).argmin())
+    return settled(network.table, keeping_factors(network, kept), network.posterior)
+
+
+def _without_dead(network: Network) -> Network:
+    strengths = factor_strengths(network)
+    alive = np.flatnonzero((strengths > _DEAD) | (strengths == strengths.max()))
+    if len(alive) == network.n_factors:
+        return network
+    return roughly_fitted(
+        settled(network.table, keeping_factors(network, alive), network.posterior)
+    )

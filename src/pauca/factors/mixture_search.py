@@ -1,0 +1,104 @@
+"""Fit a mixture of linear models, and let the cost choose its numbers of clusters and factors."""
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+
+from pauca.factors.growth import settled
+from pauca.factors.linear_search import fit_linear, without_weakest_factor
+from pauca.factors.network import Estimate, Network, State
+from pauca.factors.starts import principal_scores
+from pauca.factors.table import Table
+
+_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32)
+_STARTS = 3
+_SHORT, _LONG, _TOL = 15, 60, 2e-4
+
+
+def fit_mixture(
+    table: Table, n_factors: int | None, n_clusters: int | None, random: np.random.RandomState
+) -> Network:
+    """A network near its optimum. A size that is given stays fixed."""
+    if n_clusters and n_clusters > len(table.values):
+        raise ValueError(
+            f"n_clusters={n_clusters}, but X has only {len(table.values)} different rows"
+        )
+    linear = _fitted(fit_linear(table, n_factors), _LONG)
+    values = linear.filled()
+    best, losses = None, 0
+    for size in [n_clusters] if n_clusters else [size for size in _SIZES if size <= len(values)]:
+        # Clusters take over part of what the linear factors explained.
+        k = n_factors or (best or linear).n_factors
+        starts = (
+            _start(values, table.weights, size, k, random)
+            for _ in range(_STARTS if size > 1 else 1)
+        )
+        trials = [_fitted(settled(table, state, "structured"), _SHORT) for state in starts]
+        trial = _fitted(min(trials, key=lambda each: each.model.cost()), _LONG)
+        trial = trial if n_factors else _with_fewest_factors(trial)
+        if best is None or trial.model.cost() < best.model.cost():
+            best, losses = trial, 0
+        elif (losses := losses + 1) == 2:
+            break
+    assert best is not None
+    return best if n_clusters else _with_fewest_clusters(best)
+
+
+def _start(
+    values: np.ndarray,
+    weights: np.ndarray,
+    n_clusters: int,
+    n_factors: int,
+    random: np.random.RandomState,
+) -> State:
+    """A few steps of k-means, and then each cluster's own principal axes."""
+    centres = kmeans_plusplus(values, n_clusters, sample_weight=weights, random_state=random)[0]
+    for _ in range(10):
+        members = np.eye(n_clusters)[((centres**2).sum(1) - 2 * values @ centres.T).argmin(1)]
+        counts = members.T * weights + 1e-9
+        centres = counts @ values / counts.sum(1, keepdims=True)
+    scores = [principal_scores(values, each, n_factors)[0].clip(-5, 5) for each in counts]
+    return {
+        "factors": Estimate(np.array(scores), 0.1),
+        "clusters": Estimate(members),
+        "shares": Estimate(1 + counts.sum(1)),
+    }
+
+
+def _with_fewest_factors(best: Network) -> Network:
+    while best.n_factors > 1:
+        trial = _fitted(without_weakest_factor(best), _SHORT)
+        if trial.model.cost() > best.model.cost():
+            break
+        best = trial
+    return best
+
+
+def _with_fewest_clusters(best: Network) -> Network:
+    """Try without each of the three smallest clusters, for as long as that lowers the cost."""
+    while (best.n_clusters or 0) > 1:
+        smallest = np.argsort(best.table.weights @ best.variables["clusters"].mean)[:3]
+        trials = (_fitted(_without_cluster(best, cluster), 2 * _SHORT) for cluster in smallest)
+        better = next((each for each in trials if each.model.cost() < best.model.cost()), None)
+        if better is None:
+            break
+        best = better
+    return best
+
+
+def _without_cluster(network: Network, cluster: int) -> Network:
+    state = network.state()
+    del state["clusters"]
+    for name, (mean, spread) in state.items():
+        if mean.ndim == 3 or name == "shares":
+            spread = (
+                np.delete(spread, cluster, 0) if np.shape(spread)[:1] == mean.shape[:1] else spread
+            )
+            state[name] = Estimate(np.delete(mean, cluster, 0), spread)
+    smaller = Network(network.table, state, network.posterior)
+    smaller.model.sweep(smaller.named("clusters"))
+    return smaller
+
+
+def _fitted(network: Network, sweeps: int) -> Network:
+    network.model.fit(sweeps, _TOL)
+    return network

@@ -1,0 +1,50 @@
+"""New rows from a fitted model, at the posterior means of its weights."""
+
+import numpy as np
+from scipy.special import expit
+
+from pauca.factors.inference import Fitted
+from pauca.factors.layout import Layout
+
+
+def draw_columns(
+    fitted: Fitted, layout: Layout, n_rows: int, random: np.random.RandomState
+) -> list[np.ndarray]:
+    means = fitted.means
+    features = np.column_stack(
+        [random.standard_normal((n_rows, fitted.n_factors)), np.ones(n_rows)]
+    )
+    if "layer" in means:
+        hidden = random.normal(features @ means["layer"].T, np.exp(-means["hidden noise"] / 2))
+        features = np.hstack([np.exp(-(hidden**2)), features])
+    shares = means.get("shares", np.ones(1))
+    clusters = random.choice(len(shares), n_rows, p=shares / shares.sum())
+
+    outputs = np.zeros((n_rows, len(layout.scales)))
+    for index, group in enumerate(layout.groups()):
+        weights = means[f"weights {index}"].reshape(len(shares), group.size, -1)
+        drawn = np.empty((n_rows, group.size))
+        for cluster, own in enumerate(weights):
+            drawn[clusters == cluster] = features[clusters == cluster] @ own.T
+        if f"noise {index}" in means:
+            drawn = random.normal(drawn, np.exp(-means[f"noise {index}"] / 2))
+        if group.kind == "categorical":
+            drawn += random.gumbel(size=drawn.shape)  # the largest is then a draw from the soft-max
+        outputs[:, group.outputs] = drawn
+
+    # Counts come last, as they need their trials. Those are drawn from the training rows.
+    columns = layout.cells_from(outputs)
+    for place in {column.trials_column for column in layout.columns} - {None}:
+        typical = next(column.trials for column in layout.columns if column.trials_column == place)
+        columns[place] = random.choice(typical, n_rows)  # type: ignore[index]
+    for place, (column, start) in enumerate(zip(layout.columns, layout.starts(), strict=False)):
+        if column.kind == "binary":
+            columns[place] = column.labels(random.binomial(1, expit(outputs[:, start])))
+        elif column.kind == "binomial":
+            trials = (
+                column.trials[0] if column.trials_column is None else columns[column.trials_column]
+            )
+            columns[place] = 1.0 * random.binomial(
+                np.floor(trials).astype(int), expit(outputs[:, start])
+            )
+    return columns

@@ -1,0 +1,47 @@
+"""Each column's mean, spread and resolution, where NaN is missing."""
+
+import numpy as np
+
+from pauca.kernels.dense import readable
+from pauca.kernels.jit import kernel
+
+
+def mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column's observed cells, in any units. Both are 0 for an empty column."""
+    return _mean_and_sd(readable(values), readable(weights))
+
+
+def distinct_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In an order of their own, so that repeats and weights give the same sums to the last bit."""
+    values = np.ascontiguousarray(values)
+    as_bytes = values.view(f"V{values[0].nbytes}")[:, 0]
+    _, first, owners = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return values[first], np.bincount(owners, weights)
+
+
+def resolution(distinct: np.ndarray) -> np.ndarray:
+    """The step between recorded values, for columns in which values repeat, and else 0."""
+    steps = np.diff(np.sort(np.ascontiguousarray(distinct.T)), axis=1)
+    least = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
+    return np.where((steps == 0).any(axis=1) & (least < np.inf), least, 0)
+
+
+@kernel
+def _mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts, means, peaks, squares = np.zeros((4, values.shape[1]))
+    for row in range(len(values)):
+        weight = weights[row]
+        for i in range(values.shape[1] if weight > 0 else 0):
+            seen = values[row, i] == values[row, i]
+            value = values[row, i] if seen else 0.0
+            counts[i] += weight if seen else 0.0
+            means[i] += weight * value
+            peaks[i] = max(peaks[i], abs(value))
+    counts, peaks = np.maximum(counts, 1e-300), np.maximum(peaks, 1e-300)
+    means, shrink = means / counts, 1 / peaks  # unscaled squares could leave float64's range
+    for row in range(len(values)):
+        weight = weights[row]
+        for i in range(values.shape[1] if weight > 0 else 0):
+            deviation = (values[row, i] - means[i]) * shrink[i]
+            squares[i] += weight * deviation * deviation if deviation == deviation else 0.0
+    return means, peaks * np.sqrt(squares / counts)
