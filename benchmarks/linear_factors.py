@@ -55,16 +55,19 @@ def incomplete():
     """The error is the root mean square over the hidden cells."""
     whole, X = linear_table(*SHAPE, FACTORS), linear_table(*SHAPE, FACTORS, missing=0.2)
     times, models = race({"pauca": partial(fit, X)}, seconds=4)
-    seconds, expected = timed(partial(bayespy_fit, X))
-    ours, theirs = (
-        np.sqrt(np.mean((each - whole)[np.isnan(X)] ** 2))
-        for each in (models["pauca"].impute(X), expected)
-    )
-    report("20% missing", times["pauca"], "BayesPy", seconds, ours, theirs)
-    return "missing data" if ours > 1.001 * theirs else None
+
+    def error(expected):
+        return np.sqrt(np.mean((expected - whole)[np.isnan(X)] ** 2))
+
+    ours, errors = error(models["pauca"].impute(X)), []
+    for start in "random", "PCA":
+        seconds, expected = timed(partial(bayespy_fit, X, start))
+        errors.append(error(expected))
+        report("20% missing", times["pauca"], f"BayesPy from {start}", seconds, ours, errors[-1])
+    return "missing data" if ours > 1.001 * min(errors) else None
 
 
-def bayespy_fit(X):
+def bayespy_fit(X, start):
     """The same model on centred data, with the rotation speed-up and BayesPy's own tolerance."""
     with warnings.catch_warnings(action="ignore"):
         from bayespy.inference import VB
@@ -79,8 +82,14 @@ def bayespy_fit(X):
         noise = Gamma(1e-5, 1e-5, plates=(n_columns,))
         cells = GaussianARD(SumMultiply("k,k->", factors, weights), noise)
         cells.observe(centred, mask=~np.isnan(X))
-        axes = np.linalg.eigh(centred.T @ centred)[1][:, -FACTORS:]
-        weights.initialize_from_value(axes[None])  # as good a start as pauca's
+        if start == "PCA":
+            weights.initialize_from_value(
+                np.linalg.eigh(centred.T @ centred)[1][None, :, -FACTORS:]
+            )
+        else:
+            weights.initialize_from_value(
+                np.random.default_rng(0).standard_normal(weights.get_shape(0))
+            )
         inference = VB(cells, factors, weights, relevance, noise)
         rotations = RotateGaussianARD(factors), RotateGaussianARD(weights, relevance)
         inference.set_callback(RotationOptimizer(*rotations, FACTORS).rotate)

@@ -14,6 +14,7 @@ from pauca.blocks import (
     Model,
     Normal,
     Rectifier,
+    Regression,
     Rotation,
     Softmax,
     SpikeAndSlab,
@@ -86,6 +87,18 @@ def discrete(random):
     )
 
 
+def regressions(random):
+    """Complete and not, with inputs that are clustered, shared, and hidden behind a function."""
+    own, gain = Stack(factors(clusters=3), 1), Gaussian(2, 1)
+    weights = Gaussian((4, 3), clusters=3, posterior="joint")
+    first = Regression(data(random), own, weights, Gaussian(4), weight=random.random((N, 4)))
+    complete = np.nan_to_num(data(random))
+    second = Regression(complete, own, Gaussian((4, 3)), Gaussian(1, clusters=3))
+    third = Regression(complete, factors() * gain, Gaussian((4, 2), clusters=3), 0.5, weight=2)
+    clusters = Mixture(first, second, third, start=random.dirichlet([1] * 3, N))
+    return Model(clusters, weights=1 + random.random(N))
+
+
 def two_maps(random):
     return Model(read_out(random, Linear(factors(), Gaussian((3, 2)), joint=True)))
 
@@ -124,6 +137,7 @@ EXAMPLES = {
         nonlinear,
         structured,
         discrete,
+        regressions,
         two_maps,
         mixture,
         sparse,

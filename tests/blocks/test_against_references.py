@@ -85,8 +85,15 @@ def test_costs_agree_with_sampling(model):
         if isinstance(term, blocks.Mixture | blocks.LogShares | blocks.SpikeAndSlab):
             continue  # checked against closed forms in test_known_answers.py
         cost = term.cost(*map(model.moments, term.parents))
+        weights = model.weights_of(term)
+        assert model.cost_of(term) == pytest.approx(
+            np.sum(cost * (1 if weights is None else weights))
+        )
         inputs = [sample(parent, len(term.shape)) for parent in term.parents]
-        if isinstance(term, blocks.Gaussian):
+        if isinstance(term, blocks.Regression):
+            losses = -norm.logpdf(term.data, inputs[0] @ inputs[1].mT, np.exp(-inputs[2] / 2))
+            assert_mean((term.weight * losses).sum(-1), cost, term)
+        elif isinstance(term, blocks.Gaussian):
             prior = norm.logpdf(sample(term), inputs[0], np.exp(-inputs[1] / 2))
             if term.joint:
                 entropy = np.linalg.slogdet(2 * np.pi * np.e * term.moments().cov)[1] / 2

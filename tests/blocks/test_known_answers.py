@@ -119,7 +119,8 @@ def test_a_thousand_copies_equal_one_weighted_fraction():
 
 def test_gaussian_repeats_merge_by_their_mean_and_variance():
     x, costs = np.array([[0.3], [1.9], [1.0], [-0.4]]), []
-    for data, options in (x, {}), ([[x.mean()]], {"weight": 4, "variance": x.var()}):
+    merged = [[x.mean()], [np.nan]], {"weight": 4, "variance": [[x.var()], [np.nan]]}
+    for data, options in (x, {}), merged:
         costs.append(fitted(Normal(data, Gaussian(1), Gaussian(1), **options)).cost())
     assert costs[0] == pytest.approx(costs[1])
 
@@ -130,6 +131,12 @@ def test_a_weighted_row_equals_its_copies():
         mean = Linear(Gaussian(1, rows=len(data)), Gaussian((2, 1), start=1))
         costs.append(fitted(Normal(data, mean, 0), weights=weights).cost())
     assert costs[0] == pytest.approx(costs[1])
+
+
+def test_a_point_estimate_has_no_prior_in_any_units():
+    mean = Gaussian(1, posterior="point")
+    fitted(Normal([[1e8], [5e8]], 1e8 - mean, -2 * np.log(1e8)))
+    assert mean.mean == pytest.approx(-2e8)
 
 
 def test_logistic_quadrature():

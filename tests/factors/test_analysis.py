@@ -162,6 +162,12 @@ def test_scores_of_incomplete_rows_follow_the_closed_form():
     assert model.impute(rows)[0, 1] == pytest.approx(1, abs=1e-3)
 
 
+def test_a_factor_that_is_switched_off_claims_no_certainty():
+    X = with_covariance(np.eye(4), 30)
+    low, high = FactorAnalysis(1).fit(X).loadings_interval(X, n_resamples=3)
+    assert_allclose([-low, high], 1, atol=0.01)
+
+
 def test_categories_are_never_averaged():
     random = np.random.default_rng(0)
     X = np.c_[

@@ -184,6 +184,7 @@ def test_awkward_tables_give_finite_results(model, label, X):
         ({"a": [1, np.inf] * 75}, {}, r"X\[1, 'a'\] is infinite"),
         ({"a": [f"id{i}" for i in range(150)]}, {}, "150 different values, but the limit is 100"),
         ({"a": pd.Timestamp(0)}, {}, "'a' has dtype Datetime"),
+        ({"a": [*range(29), "?"] * 5}, {}, "also text such as '\\?'"),
         ({"a": 1, "b": 2, "c": 3}, {}, "No column varies"),
         ({}, {"columns": {"z": "binary"}}, "no column 'z'"),
         ({}, {"columns": {"a": "real"}}, "unknown type 'real'"),
@@ -205,6 +206,17 @@ def test_an_unseen_label_is_named(fitted):
     model, gappy, _, _ = fitted
     with pytest.raises(ValueError, match="'side' holds 'up'"):
         model.transform(gappy.assign(side="up"))
+
+
+def test_weights_that_add_up_to_one_are_refused():
+    with pytest.raises(ValueError, match="counts rows"):
+        FactorAnalysis().fit(survey()[0], sample_weight=np.full(300, 1 / 300))
+
+
+def test_reordered_columns_are_refused_whatever_their_names():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)))
+    with pytest.raises(ValueError, match="same order"):
+        FactorAnalysis().fit(frame).transform(frame[[0, 2, 1]])
 
 
 def test_stopping_early_warns():

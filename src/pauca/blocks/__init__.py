@@ -14,6 +14,7 @@ from pauca.blocks.mixture import LogShares, Mixture
 from pauca.blocks.model import Model
 from pauca.blocks.nonlinear import Bump, Nonlinearity, Rectifier
 from pauca.blocks.observations import Binary, Normal, Observation, Softmax
+from pauca.blocks.regression import Regression
 from pauca.blocks.rotation import Rotation
 from pauca.blocks.spike_and_slab import SpikeAndSlab
 from pauca.blocks.stack import Stack
@@ -37,6 +38,7 @@ __all__ = [
     "Observation",
     "Product",
     "Rectifier",
+    "Regression",
     "Rotation",
     "Slopes",
     "Softmax",

@@ -1,11 +1,12 @@
 """What every block is, and the rules for wiring blocks together."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pauca.blocks.messages import Moments, Shape, Slopes
+from pauca.blocks.messages import Moments, Shape, Slopes, gather
 
 Reply = Sequence[Slopes | Callable[[], Slopes] | None]
 """Slopes for each parent in turn. A function is called only if that parent needs them."""
@@ -81,6 +82,12 @@ class Block:
 
         return Product(self, other)
 
+    def __sub__(self, other: Any) -> "Block":
+        return self + -1 * (other if isinstance(other, Block) else np.asarray(other))
+
+    def __rsub__(self, other: Any) -> "Block":
+        return -1 * self + other
+
     __radd__, __rmul__ = __add__, __mul__
 
     def __repr__(self) -> str:
@@ -145,6 +152,22 @@ class Term(Block):
         """Slopes of `cost` for the parents, in this block's own shape."""
         raise NotImplementedError
 
+    def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
+        """With the rows weighted. A block that can sum over rows more cheaply overrides this."""
+        cost = self.cost(*parents)
+        return float(gather(cost if weights is None else cost * weights, self.shape[:-1], ()))
+
+    def gathered_slopes(self, weights: np.ndarray | None, *parents: Moments) -> Reply:
+        """Slopes of `total_cost`, each in its parent's shape."""
+
+        def gathered(reply: Any, parent: Block) -> Slopes:
+            slopes = slopes_from(reply)
+            slopes = slopes if weights is None else slopes.weighted(weights)
+            return slopes.gathered(self.shape, parent.shape)
+
+        pairs = zip(self.slopes(*parents), self.parents, strict=True)
+        return [partial(gathered, *pair) for pair in pairs]
+
     def check(self) -> None:
         super().check()
         for parent in self.parents:
@@ -184,6 +207,10 @@ class Variable(Term):
     def propose(self, slopes: Slopes, *parents: Moments) -> Step:
         """Find the best posterior, given the slopes from all that this variable feeds."""
         raise NotImplementedError
+
+
+def slopes_from(reply: Slopes | Callable[[], Slopes] | None) -> Slopes:
+    return (reply() if callable(reply) else reply) or Slopes()
 
 
 def as_block(value: Any) -> Block:

@@ -61,7 +61,7 @@ def descend(model: Model, free: list[Variable], max_sweeps: int, least_gain: flo
             cost, quick = costs[-1], False
         costs.append(cost)
         model.history.append(cost)
-        span = 1 if quick else _PATIENCE
+        span = 1 if quick else min(_PATIENCE, 2 + len(costs) // 16)
         if len(costs) > span and costs[-1 - span] - cost <= span * least_gain:
             return True
     return False

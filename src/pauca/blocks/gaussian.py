@@ -11,7 +11,7 @@ from pauca.blocks.messages import Moments, Shape, Slopes
 from pauca.kernels.jit import kernel
 from pauca.rows.checks import require_choice
 
-_FLAT = -25.0  # the log-precision that keeps a point estimate finite where the data say nothing
+_FLAT = -230.0  # the log-precision that keeps a point estimate finite where the data say nothing
 
 
 class Belief(NamedTuple):
@@ -37,7 +37,8 @@ class Gaussian(Variable):
         "joint" keeps the covariance over the last axis. "point" is a maximum-likelihood
         estimate: it ignores the prior, and the cost then no longer bounds the evidence.
     start, start_spread : arrays, optional
-        The first posterior mean, and its variances or covariances. Matrices start at random.
+        The first posterior mean, and its variances or covariances. Matrices, and what clusters
+        have of their own, start at random.
     ceiling : number or array, optional
         The highest mean that a log-precision may take.
     where : boolean array, optional
@@ -67,7 +68,7 @@ class Gaussian(Variable):
             shape_of(size, rows, clusters), list(map(as_block, prior)), rows is not None
         )
         self.check()
-        self._needs_start = start is None and np.size(size) == 2
+        self._needs_start = start is None and len(self.shape) > 1 and rows is None
         self.posterior = self.belief(0.0 if start is None else start, start_spread)
 
     @property
@@ -201,7 +202,8 @@ def require_exp(block: Block, log_precision: Block) -> None:
 
 def expected_misfit(value: Moments, mean: Moments, log_precision: Moments) -> np.ndarray:
     """Minus twice the expected log-density of each unit, less ln(2 pi)."""
-    misfit = _squared_error(value, mean) * log_precision.exp
+    misfit = _squared_error(value, mean)
+    misfit *= log_precision.exp
     misfit -= log_precision.mean
     return misfit
 
@@ -210,12 +212,18 @@ def misfit_slopes(weight: Any, value: Moments, mean: Moments, log_precision: Mom
     """The slopes of half of `expected_misfit`, for the mean and the log-precision."""
 
     def for_mean() -> Slopes:
-        precision = weight * log_precision.exp
-        return Slopes(mean=(mean.mean - value.mean) * precision, var=precision / 2)
+        by_var, by_mean = weight * (log_precision.exp / 2), mean.mean - value.mean
+        by_mean *= by_var  # in place: these can be as large as the data
+        by_mean *= 2
+        return Slopes(by_mean, by_var)
 
-    return for_mean, lambda: Slopes(
-        mean=-weight / 2, exp=_squared_error(value, mean) * (weight / 2)
-    )
+    def for_log_precision() -> Slopes:
+        by_exp = _squared_error(value, mean)
+        by_exp *= weight
+        by_exp /= 2
+        return Slopes(mean=weight * -0.5, exp=by_exp)
+
+    return for_mean, for_log_precision
 
 
 def _squared_error(value: Moments, mean: Moments) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pauca.blocks.block import Function, Reply, WiringError, as_block, broadcast
-from pauca.blocks.matrices import diagonal, flat, plus_diagonal, times
+from pauca.blocks.matrices import diagonal, flat, plus_diagonal, times, weighted_sums
 from pauca.blocks.messages import Moments, Slopes
 
 
@@ -78,7 +78,7 @@ class Linear(Function):
             return result
 
         def for_inputs() -> Slopes:
-            by_cov = _weighted_sums(by_var, w.second)
+            by_cov = weighted_sums(by_var, w.second)
             gradient = by_mean_alone() @ w.mean + 2 * times(by_cov, x.mean)
             if between is not None:
                 rows = w.mean[..., None, :, :]
@@ -89,7 +89,7 @@ class Linear(Function):
 
         def for_weights() -> Slopes:
             alike = by_var.shape[-2] < n_rows
-            by_cov = _weighted_sums(
+            by_cov = weighted_sums(
                 by_var.mT, x.second.sum(-3, keepdims=True) if alike else x.second
             )
             gradient = by_mean_alone().mT @ x.mean + 2 * times(by_cov, w.mean)
@@ -102,9 +102,3 @@ class Linear(Function):
             )
 
         return for_inputs, for_weights
-
-
-def _weighted_sums(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    """For each row of weights, that combination of the matrices."""
-    sums = weights @ flat(matrices)
-    return sums.reshape(*sums.shape[:-1], *matrices.shape[-2:])

@@ -38,6 +38,12 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
+def weighted_sums(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """For each row of weights, that combination of the matrices."""
+    sums = weights @ flat(matrices)
+    return sums.reshape(*sums.shape[:-1], *matrices.shape[-2:])
+
+
 def plus_outer(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Each matrix plus its vector's product with itself."""
     size = vectors.shape[-1]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from pauca.blocks.block import Block, Function, Reply, Term, Variable, WiringError
+from pauca.blocks.block import Block, Function, Reply, Term, Variable, WiringError, slopes_from
 from pauca.blocks.fitting import Move, descend
 from pauca.blocks.messages import Moments, Slopes, gather
 
@@ -78,7 +78,7 @@ class Model:
         return sum(self.cost_of(term) for term in self.terms)
 
     def cost_of(self, term: Term) -> float:
-        return float(self._gathered_cost([term], None))
+        return float(term.total_cost(self.weights_of(term), *self._inputs(term)))
 
     def row_costs(self) -> np.ndarray:
         """What each row adds to the cost, before its weight."""
@@ -172,22 +172,19 @@ class Model:
         for child, place in self._children[block]:
             if child not in replies:
                 if isinstance(child, Term):
-                    replies[child] = child.slopes(*self._inputs(child))
+                    weights = self.weights_of(child, target)
+                    replies[child] = child.gathered_slopes(weights, *self._inputs(child))
                 elif isinstance(child, Function):
                     arriving = self._slopes_at(child, target, replies)
                     replies[child] = child.backward(arriving, *self._inputs(child))
-            reply = replies[child][place]
-            slopes = (reply() if callable(reply) else reply) or Slopes()
-            if isinstance(child, Term):
-                weights = self.weights_of(child, target)
-                slopes = slopes if weights is None else slopes.weighted(weights)
-                slopes = slopes.gathered(child.shape, block.shape)
-            total = total.plus(slopes)
+            total = total.plus(slopes_from(replies[child][place]))
         return total
 
     def _gathered_cost(self, terms: Iterable[Term], unit: Block | None) -> np.ndarray:
         """For each row of `unit`, or in all."""
-        shape = unit.shape[:-1] if unit else ()
+        if unit is None:
+            return np.array(sum(map(self.cost_of, terms)))
+        shape = unit.shape[:-1]
         total = np.zeros(shape)
         for term in terms:
             weights = self.weights_of(term, unit)

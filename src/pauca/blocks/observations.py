@@ -18,9 +18,14 @@ class Observation(Term):
     """Holds `data` with zeros where it is missing, and a `weight` that is zero there too."""
 
     def __init__(self, data: ArrayLike, weight: Any, *parents: Any) -> None:
+        if np.ndim(data) == 1:
+            raise ValueError(
+                "data must have shape (rows, columns); give one column as data[:, None]"
+            )
         data, weight = as_matrix(data, "data").astype(np.float64), np.asarray(weight, np.float64)
         blocks = list(map(as_block, parents))
-        broadcast(self, data.shape, weight.shape)
+        if broadcast(self, data.shape, weight.shape) != data.shape:
+            raise ValueError("weight must broadcast to the data; give one a row as weight[:, None]")
         shape = broadcast(self, data.shape, *(block.shape for block in blocks))
         super().__init__(shape[:-2] + data.shape, blocks, per_row=True)
         missing = np.isnan(data)
@@ -55,9 +60,10 @@ class Normal(Observation):
         variance: Any = 0.0,
     ) -> None:
         super().__init__(data, weight, mean, log_precision)
-        self._value = Moments(
-            np.broadcast_to(self.data, self.shape), np.asarray(variance, np.float64)
-        )
+        variance = np.where(self.weight > 0, variance, 0.0) if np.ndim(variance) else variance
+        if not np.all(np.isfinite(variance) & (variance >= 0)):
+            raise ValueError("An observation's variance must be finite, and not negative")
+        self._value = Moments(np.broadcast_to(self.data, self.shape), variance)
         self._count = np.broadcast_to(self.weight, self.data.shape).sum(-1)
 
     def check(self) -> None:

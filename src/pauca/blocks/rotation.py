@@ -60,13 +60,13 @@ class Rotation:
         )
         turn = _best_turn(scatter, second[..., :k, :k], prior, n_rows - n_outputs, n_outputs > 0)
 
-        changes = {factors: _transform(model, factors, turn, shift)}
+        changes: dict[Variable, Change] = {factors: _transform(model, factors, turn, shift)}
         for weights in self._weights:
             undo = np.eye(weights.shape[-1]) * np.ones((*weights.shape[:-2], 1, 1))
             undo[..., -k - 1 : -1, -k - 1 : -1] = np.linalg.inv(turn).mT
             undo[..., -1, -k - 1 : -1] = shift
             changes[weights] = _transform(model, weights, undo, np.zeros(1))
-        return dict(changes.items())
+        return changes
 
 
 def _best_turn(
@@ -98,14 +98,10 @@ def _transform(model: Model, variable: Gaussian, matrix: np.ndarray, shift: np.n
         return (mean - shift[..., None, :]) @ matrix.mT
 
     old = variable.posterior
-    new = old._replace(mean=change(old.mean))
     if variable.joint:
-        new = new._replace(
-            spread=_sandwich(matrix, old.spread),
-            precision=_sandwich(np.linalg.inv(matrix).mT, old.precision),
-            log_det=old.log_det - 2 * np.linalg.slogdet(matrix)[1][..., None],
-        )
-    model.assign(variable, new)
+        model.assign(variable, variable.belief(change(old.mean), _sandwich(matrix, old.spread)))
+    else:
+        model.assign(variable, old._replace(mean=change(old.mean)))
     return change
 
 

@@ -37,7 +37,8 @@ class FactorAnalysis(FactorModel):
         Types that replace the inferred ones, by column name or number: "continuous", "binary",
         "categorical" or `pauca.Binomial(trials)`.
     tol : float
-        Fitting stops when a sweep gains fewer nats a row than this.
+        Fitting stops when a sweep gains fewer nats a row than this, or for "ml", whose optimum
+        can lie along a flat ridge, a thousandth of it.
     max_iter : int
         The most sweeps, once the size is chosen.
     random_state : int or RandomState, optional
@@ -68,7 +69,7 @@ class FactorAnalysis(FactorModel):
         rotation: Literal["varimax", "promax", "oblimin", "ica"] | None = None,
         method: Literal["bayes", "ml"] = "bayes",
         columns: Mapping[Any, Any] | None = None,
-        tol: float = 1e-7,
+        tol: float = 1e-5,
         max_iter: int = 5000,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -94,7 +95,7 @@ class FactorAnalysis(FactorModel):
 
         The posterior over the weights would give intervals that are much too narrow.
         """
-        require_number(level, "level", 0, 1)
+        require_number(level, "level", 0, 0.9999)
         require_number(n_resamples, "n_resamples", 2, kind=Integral)
         _, table = self._table(X)
         table = table._replace(weights=row_weights(sample_weight, len(table.values))).merged()
@@ -116,7 +117,12 @@ class FactorAnalysis(FactorModel):
             reach = ndtri(0.5 + level / 2) * np.std(
                 list(workers.map(refit, n_resamples, 1)), axis=0, ddof=1
             )
+        # A factor that the fit switched off stays off in every refit, which proves nothing.
+        reach[:, (self.loadings_**2).sum(axis=0) <= _SILENT] = 1
         return self.loadings_ - reach, self.loadings_ + reach
+
+    def _tolerance(self) -> float:
+        return self.tol / 1000 if self.method == "ml" else self.tol
 
     def _search(self, table: Table, random: np.random.RandomState) -> Network:
         require_choice(self.method, "method", ("bayes", "ml"))

@@ -42,6 +42,9 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """A network of the right size, near its optimum."""
         raise NotImplementedError
 
+    def _tolerance(self) -> float:
+        return self.tol
+
     def _describe(self, network: Network, table: Table, random: np.random.RandomState) -> None:
         """Set the attributes that are particular to this model."""
 
@@ -52,12 +55,16 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         with Workers(self.n_jobs):
             cells = read_cells(X)
             weights = row_weights(sample_weight, len(cells.numbers))
+            if weights.sum() < min(2, np.count_nonzero(weights)):
+                raise ValueError(
+                    "sample_weight counts rows, and these add up to under 2; scale them up"
+                )
             layout = Layout.learn(cells, describe(cells, self.columns, weights), weights)
             if self.n_components is not None:
                 require_number(self.n_components, "n_components", 1, len(layout.scales), Integral)
             table, random = layout.table(cells, weights), check_random_state(self.random_state)
             network = self._search(table, random)
-            model = network.model.fit(self.max_iter, self.tol)
+            model = network.model.fit(self.max_iter, self._tolerance())
 
             validate_data(self, X, skip_check_array=True)
             self._layout, self._fitted = layout, Fitted.of(network)
@@ -137,6 +144,8 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         check_is_fitted(self)
         cells = read_cells(X)
         validate_data(self, X, reset=False, skip_check_array=True)
+        if cells.library and self._layout.library and cells.names != list(self.column_types_):
+            raise ValueError("X must have the same columns as in fit, in the same order")
         return cells, self._layout.table(cells, np.ones(len(cells.numbers)))
 
     def _for_rows(self, table: Table, result: Callable[[Network], np.ndarray]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What kind of values each column holds."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -12,11 +13,13 @@ from pauca.factors.cells import Cells
 KINDS = ("continuous", "binary", "categorical")
 MOST_LEVELS = 100
 _ROWS_TO_TRUST_TWO_VALUES = 20
+_NUMBERS_TO_DOUBT_TEXT = 10
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 
 
 @dataclass(frozen=True)
 class Binomial:
-    """A column of counts out of `trials`, which is a number, or the name of another column.
+    """A column of counts out of `trials`, which is a number, or another column's name as a string.
 
     Counts may be fractional, and may vary more than a binomial distribution allows.
     """
@@ -92,13 +95,20 @@ def _inspect(cells: Cells, place: int, kind: str | None, weights: np.ndarray) ->
         codes = len(levels) == 2 and all(level % 1 == 0 for level in levels)
         enough = weights[present].sum() >= _ROWS_TO_TRUST_TWO_VALUES
         kind = "binary" if levels == [0, 1] or (codes and enough) else "continuous"
+    words = [level for level in levels if isinstance(level, str) and not _NUMBER.fullmatch(level)]
+    as_text = any(isinstance(level, str) for level in levels)
+    if kind is None and as_text and len(levels) - len(words) >= _NUMBERS_TO_DOUBT_TEXT:
+        raise ValueError(
+            f"Column {name!r} holds numbers, but also text such as {(words or levels)[-1]!r}. "
+            "Convert it, with NaN for missing values, or declare it categorical in columns=."
+        )
     if kind == "continuous":
         return Column(name, kind)
     if len(levels) > (2 if kind == "binary" else MOST_LEVELS):
         limit = "a binary column has 2" if kind == "binary" else f"the limit is {MOST_LEVELS}"
         raise ValueError(
             f"Column {name!r} has {len(levels)} different values, but {limit}. If it holds "
-            "identifiers, drop it; if it holds numbers as text, convert it."
+            "identifiers, drop it."
         )
     return Column(name, "binary" if len(levels) == 2 else "categorical", levels)
 

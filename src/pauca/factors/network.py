@@ -23,8 +23,8 @@ from pauca.blocks import (
     LogShares,
     Mixture,
     Model,
-    Normal,
     Observation,
+    Regression,
     Rotation,
     Softmax,
     Stack,
@@ -140,7 +140,7 @@ class Network:
         )
         noise = self._log_precision(f"noise {index}", group.size, _USUAL_NOISE, ceiling=ceiling)
         if group.kind == "continuous":
-            return Normal(data, output, noise)
+            return Regression(data, features, weights, noise)
         logits = self._gaussian(
             "logits",
             group.size,
@@ -205,13 +205,13 @@ class Network:
         """The posterior mean of every cell of the table; for a discrete one, a probability."""
         expected = np.zeros(self.table.values.shape)
         for group, observation in zip(self.table.groups, self.observations, strict=True):
-            output = self.model.moments(observation.parents[0])
+            first, *others = map(self.model.moments, observation.parents)
             if group.kind == "continuous":
-                values = output.mean
+                values = first.mean @ others[0].mean.mT
             elif group.kind == "categorical":
-                values = tilted_bound(output)[1]
+                values = tilted_bound(first)[1]
             else:
-                values = logistic_moments(output)[1]
+                values = logistic_moments(first)[1]
             if self.n_clusters:
                 values = np.einsum("nc,cnd->nd", self.variables["clusters"].mean, values)
             expected[:, group.outputs] = values

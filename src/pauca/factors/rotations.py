@@ -7,6 +7,7 @@ Each returns T, with unit columns. The scores become `scores @ T`, the loadings
 from typing import Any
 
 import numpy as np
+from scipy.linalg import polar
 from scipy.optimize import linear_sum_assignment, minimize
 from sklearn.decomposition import FastICA
 
@@ -63,8 +64,9 @@ def oblimin(loadings: np.ndarray) -> np.ndarray:
 
 
 def ica(scores: np.ndarray, random: Any) -> np.ndarray:
-    """Towards scores that are as independent as possible."""
-    return _unit_columns(FastICA(max_iter=2000, random_state=random).fit(scores).components_.T)
+    """Towards independent factors. The turn is orthogonal; the rest only undoes shrinkage."""
+    unmixing = FastICA(max_iter=2000, random_state=random).fit(scores).components_
+    return polar(unmixing.T)[0]
 
 
 def tidied(loadings: np.ndarray, turn: np.ndarray) -> np.ndarray:

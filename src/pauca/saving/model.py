@@ -106,7 +106,7 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
             return {"array": key}
     place = f"{type(value).__module__}:{type(value).__qualname__}"
     if place not in _NAMES:
-        raise TypeError(f"A model file cannot hold {value!r}")
+        raise TypeError(f"A model file cannot hold {value!r}; use numbers or strings")
     state = {name: _pack(item, arrays) for name, item in vars(value).items()}
     return {"class": _NAMES[place], "state": state}
 

@@ -1,0 +1,140 @@
+"""Gaussian data behind a linear map, worked on sums instead of cell by cell."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pauca.blocks.block import Reply, WiringError
+from pauca.blocks.gaussian import require_exp
+from pauca.blocks.linear import Linear
+from pauca.blocks.matrices import flat, times, weighted_sums
+from pauca.blocks.messages import Moments, Slopes
+from pauca.blocks.observations import Observation
+
+
+class _Quadratic(NamedTuple):
+    """Each row's cost, as a function of its inputs."""
+
+    square: np.ndarray
+    linear: np.ndarray
+    constant: np.ndarray
+
+
+class _Sums(NamedTuple):
+    """For each column, over its observed cells."""
+
+    cells: np.ndarray
+    data_data: np.ndarray
+    data_input: np.ndarray
+    input_input: np.ndarray
+
+
+class Regression(Observation):
+    """`Normal(data, Linear(inputs, weights), log_precision)`, in a third of the time.
+
+    The log-precision may differ between columns and clusters, but not between rows.
+    """
+
+    exact = True
+
+    def __init__(
+        self, data: ArrayLike, inputs: Any, weights: Any, log_precision: Any, *, weight: Any = 1.0
+    ) -> None:
+        self.prediction = Linear(inputs, weights)
+        super().__init__(data, weight, self.prediction, log_precision)
+        self.parents[:1] = self.prediction.parents
+        if self.parents[2].shape[-2:-1] not in ((), (1,)):
+            raise WiringError(f"The log-precision of {self} differs between rows; use Normal")
+        self._seen = np.ones((1, self.shape[-1])) * self.weight
+        self._weighted_data = self._seen * self.data
+        self._squares = self._weighted_data * self.data
+        self._remembered: dict[Any, tuple[tuple[Any, ...], Any]] = {}
+
+    def check(self) -> None:
+        if self.parents[0] is self.prediction:  # it is unpacked only once it has passed
+            super().check()
+        self.prediction.check()
+        require_exp(self, self.parents[-1])
+
+    def cost(self, *parents: Moments) -> np.ndarray:
+        x, w, log_precision = parents
+        square, linear, constant = self._recall(self._quadratic, w, log_precision)
+        curved = np.einsum("...i,...i->...", flat(square), flat(x.second))
+        return curved - np.einsum("...i,...i->...", linear, x.mean) + constant
+
+    def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
+        x, w, log_precision = parents
+        sums = self._recall(self._sums, x, weights)
+        misfit = log_precision.exp * _squared_errors(sums, w)
+        return 0.5 * (misfit - sums.cells * (log_precision.mean - np.log(2 * np.pi))).sum()
+
+    def gathered_slopes(self, weights: np.ndarray | None, *parents: Moments) -> Reply:
+        x, w, log_precision = parents
+        clusters, (n_rows, n_columns), k = self.shape[:-2], self.shape[-2:], x.mean.shape[-1]
+
+        def for_inputs() -> Slopes:
+            square, linear, _ = self._recall(self._quadratic, w, log_precision)
+            slopes = Slopes(2 * times(square, x.mean) - linear, cov=square)
+            slopes = slopes if weights is None else slopes.weighted(weights)
+            return slopes.gathered((*clusters, n_rows, k), x.mean.shape)
+
+        def for_weights() -> Slopes:
+            sums = self._recall(self._sums, x, weights)
+            slopes = Slopes(
+                times(sums.input_input, w.mean) - sums.data_input, cov=sums.input_input / 2
+            )
+            precision = self._by_column(log_precision.exp)[..., 0]
+            return slopes.weighted(precision).gathered((*clusters, n_columns, k), w.mean.shape)
+
+        def for_log_precision() -> Slopes:
+            sums = self._recall(self._sums, x, weights)
+            slopes = Slopes(mean=-sums.cells / 2, exp=_squared_errors(sums, w) / 2)
+            return slopes.gathered((*clusters, 1, n_columns), self.parents[2].shape)
+
+        return for_inputs, for_weights, for_log_precision
+
+    def _quadratic(self, w: Moments, log_precision: Moments) -> _Quadratic:
+        precision = self._by_column(log_precision.exp)
+        normaliser = self._by_column(log_precision.mean - np.log(2 * np.pi))
+        return _Quadratic(
+            weighted_sums(self._seen, w.second * (precision[..., None] / 2)),
+            self._weighted_data @ (precision * w.mean),
+            (self._squares @ precision - self._seen @ normaliser)[..., 0] / 2,
+        )
+
+    def _sums(self, x: Moments, weights: np.ndarray | None) -> _Sums:
+        each = np.ones((1, self.shape[-2])) if weights is None else weights[..., None, :]
+        if len(self._seen) == 1:
+            count = each.sum(-1, keepdims=True) * self._seen
+            input_input = weighted_sums(each, x.second) * self._seen.T[..., None]
+        else:
+            count = each @ self._seen
+            input_input = weighted_sums(
+                self._seen.T if weights is None else each * self._seen.T, x.second
+            )
+        data_input = self._weighted_data.T @ (each.mT * x.mean)
+        return _Sums(count, each @ self._squares, data_input, input_input)
+
+    def _by_column(self, values: np.ndarray) -> np.ndarray:
+        return (values * np.ones((1, self.shape[-1]))).mT
+
+    def _recall(self, compute: Callable[..., Any], *given: Any) -> Any:
+        """Several updates in turn need the same result, and moments are never edited."""
+        before, result = self._remembered.get(compute.__name__, ((), None))
+        if not before or not all(map(_same, before, given)):
+            result = compute(*given)
+            self._remembered[compute.__name__] = given, result
+        return result
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (isinstance(a, np.ndarray) and np.array_equal(a, b))
+
+
+def _squared_errors(sums: _Sums, w: Moments) -> np.ndarray:
+    fitted = (flat(sums.input_input) * flat(w.second)).sum(-1) - 2 * (sums.data_input * w.mean).sum(
+        -1
+    )
+    return np.maximum(sums.data_data + fitted[..., None, :], 0)
