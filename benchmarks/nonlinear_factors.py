@@ -145,9 +145,10 @@ def bars():
     for strip, (title, tiles) in zip(figure.subfigures(3), parts.items(), strict=True):
         strip.suptitle(title, x=0.005, ha="left")
         for place, axes in enumerate(strip.subplots(1, 16)):
+            axes.set(xticks=[], yticks=[], frame_on=place < len(tiles))
             if place < len(tiles):
-                axes.imshow(tiles[place].reshape(6, 6), "gray", vmin=-2, vmax=2)
-            axes.set_axis_off()
+                reach = np.quantile(np.abs(tiles), 0.99)
+                axes.imshow(tiles[place].reshape(6, 6), "gray", vmin=-reach, vmax=reach)
     figure.savefig(FIGURES / "variance-bars.png", dpi=100)
 
 

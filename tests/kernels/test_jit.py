@@ -15,7 +15,8 @@ print(twice(21))
 
 def run(folder, **environment):
     script = folder / "program.py"
-    script.write_text(PROGRAM)
+    if not script.exists():
+        script.write_text(PROGRAM)
     return subprocess.run(
         [sys.executable, script], env=os.environ | environment, capture_output=True, text=True
     )
