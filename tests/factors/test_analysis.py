@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn import decomposition
+from sklearn.base import clone
 
 from pauca import Binomial, FactorAnalysis
 from pauca.factors.rotations import matched, oblimin
@@ -144,6 +145,25 @@ def test_stand_ins_for_complete_rows_change_nothing(monkeypatch):
     plain = FactorAnalysis(2).fit(X, sample_weight=weights)
     assert quick.cost_ == pytest.approx(plain.cost_, abs=1e-3)
     assert_allclose(quick.loadings_, plain.loadings_, atol=1e-3)
+
+
+@pytest.mark.parametrize("weakest", [1.0, 0.15])
+def test_starting_from_a_sample_changes_nothing(monkeypatch, weakest):
+    random = np.random.default_rng(3)
+    X = random.standard_normal((8000, 3)) * [1, 1, weakest] @ random.standard_normal((3, 12))
+    X = np.where(random.random(X.shape) < 0.3, np.nan, X + random.standard_normal(X.shape))
+    quick = [FactorAnalysis(size).fit(X) for size in (3, None)]
+    monkeypatch.setattr("pauca.factors.linear_search._SAMPLE_ROWS", 10**6)
+    for model in quick:
+        assert model.cost_ == pytest.approx(clone(model).fit(X).cost_, abs=2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_weak_factor_is_not_left_on_a_plateau(seed):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((8000, 3)) * [1, 1, 0.2] @ random.standard_normal((3, 10))
+    X += random.uniform(0.5, 1.5, 10) * random.standard_normal(X.shape)
+    assert FactorAnalysis(3).fit(X).cost_ < FactorAnalysis(3, tol=1e-11).fit(X).cost_ + 0.1
 
 
 def test_a_gap_is_filled_from_the_rest_of_its_row():

@@ -15,11 +15,10 @@ from pauca.blocks.observations import Observation
 
 
 class _Quadratic(NamedTuple):
-    """Each row's cost, as a function of its inputs."""
+    """Each row's cost, as a function of its inputs, less a constant."""
 
     square: np.ndarray
     linear: np.ndarray
-    constant: np.ndarray
 
 
 class _Sums(NamedTuple):
@@ -60,9 +59,11 @@ class Regression(Observation):
 
     def cost(self, *parents: Moments) -> np.ndarray:
         x, w, log_precision = parents
-        square, linear, constant = self._recall(self._quadratic, w, log_precision)
+        square, linear = self._recall(self._quadratic, w, log_precision)
+        normaliser = self._by_column(log_precision.mean - np.log(2 * np.pi))
+        constant = self._squares @ self._by_column(log_precision.exp) - self._seen @ normaliser
         curved = np.einsum("...i,...i->...", flat(square), flat(x.second))
-        return curved - np.einsum("...i,...i->...", linear, x.mean) + constant
+        return curved - np.einsum("...i,...i->...", linear, x.mean) + constant[..., 0] / 2
 
     def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
         x, w, log_precision = parents
@@ -75,7 +76,7 @@ class Regression(Observation):
         clusters, (n_rows, n_columns), k = self.shape[:-2], self.shape[-2:], x.mean.shape[-1]
 
         def for_inputs() -> Slopes:
-            square, linear, _ = self._recall(self._quadratic, w, log_precision)
+            square, linear = self._recall(self._quadratic, w, log_precision)
             slopes = Slopes(2 * times(square, x.mean) - linear, cov=square)
             slopes = slopes if weights is None else slopes.weighted(weights)
             return slopes.gathered((*clusters, n_rows, k), x.mean.shape)
@@ -97,25 +98,26 @@ class Regression(Observation):
 
     def _quadratic(self, w: Moments, log_precision: Moments) -> _Quadratic:
         precision = self._by_column(log_precision.exp)
-        normaliser = self._by_column(log_precision.mean - np.log(2 * np.pi))
         return _Quadratic(
             weighted_sums(self._seen, w.second * (precision[..., None] / 2)),
             self._weighted_data @ (precision * w.mean),
-            (self._squares @ precision - self._seen @ normaliser)[..., 0] / 2,
         )
 
     def _sums(self, x: Moments, weights: np.ndarray | None) -> _Sums:
         each = np.ones((1, self.shape[-2])) if weights is None else weights[..., None, :]
         if len(self._seen) == 1:
-            count = each.sum(-1, keepdims=True) * self._seen
             input_input = weighted_sums(each, x.second) * self._seen.T[..., None]
         else:
-            count = each @ self._seen
             input_input = weighted_sums(
                 self._seen.T if weights is None else each * self._seen.T, x.second
             )
         data_input = self._weighted_data.T @ (each.mT * x.mean)
-        return _Sums(count, each @ self._squares, data_input, input_input)
+        cells, data_data = self._recall(self._data_sums, each)
+        return _Sums(cells, data_data, data_input, input_input)
+
+    def _data_sums(self, each: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        alike = len(self._seen) == 1
+        return (each.sum(-1, keepdims=True) if alike else each) @ self._seen, each @ self._squares
 
     def _by_column(self, values: np.ndarray) -> np.ndarray:
         return (values * np.ones((1, self.shape[-1]))).mT

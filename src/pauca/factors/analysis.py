@@ -38,7 +38,7 @@ class FactorAnalysis(FactorModel):
         "categorical" or `pauca.Binomial(trials)`.
     tol : float
         Fitting stops when a sweep gains fewer nats a row than this, or for "ml", whose optimum
-        can lie along a flat ridge, a thousandth of it.
+        can lie along a flat ridge, a tenth of it. Above 1e-7, a plateau can pass for the end.
     max_iter : int
         The most sweeps, once the size is chosen.
     random_state : int or RandomState, optional
@@ -69,7 +69,7 @@ class FactorAnalysis(FactorModel):
         rotation: Literal["varimax", "promax", "oblimin", "ica"] | None = None,
         method: Literal["bayes", "ml"] = "bayes",
         columns: Mapping[Any, Any] | None = None,
-        tol: float = 1e-5,
+        tol: float = 1e-7,
         max_iter: int = 5000,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
@@ -122,7 +122,7 @@ class FactorAnalysis(FactorModel):
         return self.loadings_ - reach, self.loadings_ + reach
 
     def _tolerance(self) -> float:
-        return self.tol / 1000 if self.method == "ml" else self.tol
+        return self.tol / 10 if self.method == "ml" else self.tol
 
     def _search(self, table: Table, random: np.random.RandomState) -> Network:
         require_choice(self.method, "method", ("bayes", "ml"))

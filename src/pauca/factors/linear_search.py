@@ -9,12 +9,13 @@ from pauca.factors.growth import (
     settled,
     with_factors,
 )
-from pauca.factors.network import Network
-from pauca.factors.starts import principal_scores
+from pauca.factors.network import Network, shared_part
+from pauca.factors.starts import in_units_of_noise, principal_scores
 from pauca.factors.table import Table
 
 MOST_FACTORS = 100
 _ROUGH_TOL, _ROUGH_SWEEPS = 1e-4, 200
+_SAMPLE_ROWS = 1500
 _DEAD = 1e-3
 
 
@@ -26,13 +27,10 @@ def most_factors(table: Table) -> int:
 
 def fit_linear(table: Table, n_factors: int | None, posterior: str = "structured") -> Network:
     """A network near its optimum if the size was searched for, and otherwise only started."""
-    values, most = table.centred(), most_factors(table)
-    scores, variances = principal_scores(values, table.weights, n_factors or most)
+    best = _from_a_sample(table, n_factors, posterior) or _from_axes(table, n_factors, posterior)
     if n_factors:
-        return settled(table, from_scores(scores), posterior)
-    noise_edge = (1 + np.sqrt(values.shape[1] / table.weights.sum())) ** 2  # Marchenko and Pastur
-    guess = 1 + np.count_nonzero(variances > noise_edge)
-    best = _without_dead(roughly_fitted(settled(table, from_scores(scores[:, :guess]), posterior)))
+        return best
+    best, most = _without_dead(roughly_fitted(best)), most_factors(table)
     count = 1
     while count and best.n_factors < most:
         trial = settled(table, with_factors(best, min(count, most - best.n_factors)), posterior)
@@ -49,9 +47,33 @@ def fit_linear(table: Table, n_factors: int | None, posterior: str = "structured
     return best
 
 
+def _from_axes(table: Table, n_factors: int | None, posterior: str) -> Network:
+    values = in_units_of_noise(table.centred(), table.weights)
+    scores, variances = principal_scores(values, table.weights, n_factors or most_factors(table))
+    noise_edge = (1 + np.sqrt(values.shape[1] / table.weights.sum())) ** 2  # Marchenko and Pastur
+    size = n_factors or 1 + np.count_nonzero(variances > noise_edge)
+    return settled(table, from_scores(scores[:, :size]), posterior)
+
+
+def _from_a_sample(table: Table, n_factors: int | None, posterior: str) -> Network | None:
+    """For a long table, if a sample of it leaves no doubt about any factor or noise level."""
+    every = len(table.values) // _SAMPLE_ROWS
+    if every < 4 or posterior != "structured":
+        return None
+    sample = roughly_fitted(fit_linear(table.rows(slice(None, None, every)), n_factors))
+    noise = sample.noise()
+    if factor_strengths(sample).min() < 0.5 or noise[noise > 0].min() < 1e-3:
+        return None
+    network = Network(
+        table, shared_part(sample.state()) | from_scores(np.zeros(sample.n_factors)), posterior
+    )
+    network.model.sweep()
+    return network
+
+
 def roughly_fitted(network: Network) -> Network:
     """To well within the few nats on which a choice of size can turn."""
-    network.model.fit(_ROUGH_SWEEPS, min(_ROUGH_TOL, 0.05 / network.table.weights.sum()))
+    network.model.fit(_ROUGH_SWEEPS, min(_ROUGH_TOL, 0.03 / network.table.weights.sum()))
     return network
 
 

@@ -33,6 +33,19 @@ def principal_scores(
     return scores, variances
 
 
+def in_units_of_noise(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Divide standardised columns by the part that the others cannot predict (Joreskog's start).
+
+    Otherwise a column of mostly noise passes for a factor, and the fit is slow to let it go.
+    """
+    if values.shape[1] > min(_EXACT_SIZE, weights.sum() / 3):
+        return values
+    correlations = values.T @ (values * (weights / weights.sum())[:, None])
+    return values * np.sqrt(
+        np.linalg.inv(correlations + 1e-3 * np.eye(len(correlations))).diagonal()
+    )
+
+
 def unrolled_scores(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """Scores that keep distances along the data, so that a curled sheet lies flat (Isomap).
 
