@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
@@ -39,6 +40,7 @@ def files(run):
         np.save(name, array)
     Path("cut.npy").write_bytes(Path("rows.npy").read_bytes()[:9000])
     pauca.SparseCoding(4).partial_fit(X).save("model.npz")
+    pauca.FactorAnalysis(1).fit(X).save("factors.npz")
     Path("other.npz").write_bytes(Path("model.npz").read_bytes())
     Path("cut.npz").write_bytes(Path("model.npz").read_bytes()[:900])
     Path("old.npz").write_text("precious")
@@ -56,6 +58,26 @@ def test_learn_and_encode_an_array(run, files, monkeypatch):
     assert_allclose(np.load("codes.npy"), model.transform(X), atol=1e-9)
     expected = pauca.encode(X, model.components_, alpha=0.5)
     assert_allclose(scipy.sparse.load_npz("codes.npz").toarray(), expected, atol=1e-9)
+
+
+def test_learn_and_encode_a_table(run, files):
+    frame = pd.DataFrame(X).add_prefix("x").assign(site="a").rename_axis("id")
+    frame.to_csv("rows.csv", sep=";", decimal=",")
+    frame.iloc[:, ::-1].to_csv("reordered.tsv", sep="\t", index=False)
+    status, _, errors = run("learn", "rows.csv", "-o", "m.npz", "--report", "m.html")
+    assert (status, "decimal commas" in errors, "column(s) 'id', 'site'" in errors) == (
+        0,
+        True,
+        True,
+    )
+    assert run("encode", "m.npz", "reordered.tsv", "-o", "codes.npy")[0] == 0
+    assert_allclose(np.load("codes.npy"), pauca.load("m.npz").transform(frame.iloc[:, :-1]))
+    frame.assign(x3=np.where(frame.index == 6, np.nan, 1)).to_csv("gap.csv")
+    assert (
+        "'x3' has no finite number in row 7" in run("encode", "m.npz", "gap.csv", "-o", "c.npy")[2]
+    )
+    frame.drop(columns="x3").to_csv("short.csv")
+    assert "named 'x3'" in run("encode", "m.npz", "short.csv", "-o", "c.npy")[2]
 
 
 @pytest.mark.parametrize("options", [[], ["--colour"], ["--no-whiten", "--positive"]])
@@ -101,6 +123,7 @@ def test_learn_and_encode_images(run, files, options):
         ("encode model.npz rows.npy -o codes.csv", "must end in .npz"),
         ("encode model.npz rows.npy -o other.npz", "other.npz holds a model"),
         ("encode model.npz rows.npy -o old.npz --alpha -1", "--alpha must be"),
+        ("encode factors.npz rows.npy -o old.npz", "holds a FactorAnalysis"),
         ("demo -o old.npz", "old.npz: File exists"),
     ],
 )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_frame, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _BLOCK_CELLS = 2**24
 
 def encode(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="A model that pauca saved.")],
-    data: Annotated[Path, Argument(metavar="DATA", help="An image, or an .npy file of rows.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="An image, an .npy file or a table.")],
     output: Annotated[
         Path, Option("--output", "-o", help="The codes: .npz for sparse, or .npy for dense.")
     ],
@@ -27,9 +28,13 @@ def encode(
         Option(min=1, metavar="N", help="Pixels from patch to patch.  [default: the patch size]"),
     ] = None,
     alpha: Annotated[float | None, Option(help="Penalty.  [default: the model's]")] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
     jobs: Jobs = None,
 ) -> None:
-    """Find the sparse codes of an image's patches or an array's rows.
+    """Find the sparse codes of an image's patches or a table's rows.
 
     An image is prepared as the model's own images were. Read sparse codes with
     scipy.sparse.load_npz, and dense ones with numpy.load.
@@ -39,7 +44,8 @@ def encode(
       pauca encode model.npz holiday.jpg -o codes.npz
       pauca encode model.npz signals.npy -o codes.npy
     """
-    from pauca.files.arrays import is_array_file, write_dense, write_sparse
+    from pauca.files.arrays import is_array_file, read_rows, write_dense, write_sparse
+    from pauca.files.tables import is_table_file
     from pauca.rows.checks import require_number
     from pauca.rows.progress import progress
     from pauca.saving.model import is_model_file, load
@@ -47,22 +53,34 @@ def encode(
     write = {".npy": write_dense, ".npz": write_sparse}.get(output.suffix.lower())
     if write is None:
         raise ValueError(f"{output}: the name must end in .npz for sparse codes, or .npy for dense")
-    if stride and is_array_file(data):
+    is_image = not (is_array_file(data) or is_table_file(data))
+    if stride and not is_image:
         raise ValueError("--stride is for images only")
     check_outputs([output], [model_file, data])
     if is_model_file(output):
         raise ValueError(f"{output} holds a model; give the codes another name")
-    model = load(model_file).set_params(sparse_output=True, n_jobs=jobs)
+    model: Any = load(model_file)
+    if type(model).__name__ != "SparseCoding":
+        raise ValueError(f"{model_file} holds a {type(model).__name__}, which has no sparse codes")
+    model.set_params(sparse_output=True, n_jobs=jobs)
     model.set_output(transform="default")
     if alpha is not None:
         require_number(alpha, "--alpha", 0)
         model.set_params(alpha=alpha)
-    vars(model).pop("feature_names_in_", None)  # these files have no names to compare
+    names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
+    frame = read_frame(data, separator, decimal, header, sheet) if is_table_file(data) else None
+    with about(data):
+        if is_image:
+            blocks = _patches(model, data, stride)
+        elif frame is None:
+            blocks = _array_rows(model, read_rows(data))
+        else:
+            signals = signal_columns(frame, None if names is None else list(names))
+            blocks = _array_rows(model, signals.to_numpy())
     n_rows = n_used = 0
 
     def coded() -> Iterator[Any]:
         nonlocal n_rows, n_used
-        blocks = _array_rows(model, data) if is_array_file(data) else _patches(model, data, stride)
         with about(data), progress("Encoding") as advance:
             for rows, share_done in blocks:
                 codes = model.transform(rows)
@@ -71,17 +89,16 @@ def encode(
                 advance(share_done)
 
     write(output, coded())
-    rows = counted(n_rows, "row") if is_array_file(data) else counted(n_rows, "patch", "patches")
+    rows = counted(n_rows, "patch", "patches") if is_image else counted(n_rows, "row")
     say(f"Encoded {rows}, with {n_used / n_rows:.1f} non-zeros each on average")
     say(f"Wrote {output}")
 
 
-def _array_rows(model: Any, path: Path) -> Iterator[tuple[np.ndarray, float]]:
-    from pauca.files.arrays import read_rows
+def _array_rows(model: Any, X: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     from pauca.rows.checks import require_finite
     from pauca.rows.workers import blocks
 
-    X, shape = read_rows(path), model.components_.shape
+    shape = model.components_.shape
     if X.shape[1] != shape[1]:
         raise ValueError(f"its shape is {X.shape}, but the model's atoms have shape {shape}")
     for rows in blocks(len(X), max(1, _BLOCK_CELLS // max(shape))):
@@ -96,7 +113,9 @@ def _patches(model: Any, path: Path, stride: int | None) -> Iterator[tuple[np.nd
 
     n_frames = count_frames(path)
     if not hasattr(model, "recipe_"):
-        raise ValueError("the model was learned from an array, so it needs an .npy file of rows")
+        raise ValueError(
+            "the model was not learned from images, so it needs an .npy file or a table"
+        )
     recipe, shape = model.recipe_, model.components_.shape
     for done, frame in enumerate(read_frames(path)):
         view = windows(recipe.prepare(frame), recipe.size)

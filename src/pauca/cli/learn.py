@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_frame, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _SIZE, _PATCHES = 12, 200_000
 def learn(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT", help="Image files, folders of them, or one .npy file of rows."),
+        Argument(metavar="INPUT", help="Images, folders of them, or one .npy file or table."),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     atoms: Annotated[
@@ -45,9 +46,13 @@ def learn(
     no_whiten: Annotated[bool, Option("--no-whiten", help="Do not whiten images.")] = False,
     report: Annotated[Path | None, Option(help="Also write an HTML report here.")] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Random seed.")] = 0,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
     jobs: Jobs = None,
 ) -> None:
-    """Learn a dictionary from images or from an array.
+    """Learn a dictionary from images, an array or a table.
 
     \b
     Example:
@@ -56,23 +61,37 @@ def learn(
     """
     from pauca.files.arrays import is_array_file, read_rows
     from pauca.files.images import SUFFIXES, find_images, read_frames
+    from pauca.files.tables import SUFFIXES as TABLE_SUFFIXES
+    from pauca.files.tables import is_table_file
     from pauca.images import PatchRecipe
+    from pauca.plot.dictionary_report import dictionary_report
     from pauca.saving.atomic import replacing
     from pauca.sparse.estimator import SparseCoding
 
     files = find_images(inputs)
-    if output.suffix.lower() in (*SUFFIXES, ".npy"):  # `-o *.png` would replace a photograph
+    if output.suffix.lower() in (
+        *SUFFIXES,
+        *TABLE_SUFFIXES,
+        ".npy",
+    ):  # `-o *.png` would replace a photograph
         raise ValueError(f"{output} is a name for data; give the model one such as model.npz")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{report}: a report's name must end in .html")
     check_outputs(filter(None, (output, report)), files)
-    if any(map(is_array_file, files)):
+    names = None
+    if any(is_array_file(file) or is_table_file(file) for file in files):
         if len(files) > 1:
-            raise ValueError("give either images or one .npy file")
+            raise ValueError("give either images or one .npy file or table")
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
+        recipe, is_table = None, is_table_file(files[0])
+        frame = read_frame(files[0], separator, decimal, header, sheet) if is_table else None
         with about(files[0]):
-            recipe, X = None, read_rows(files[0])
+            if frame is None:
+                X = read_rows(files[0])
+            else:
+                signals = signal_columns(frame)
+                X, names = signals.to_numpy(), signals.columns.to_numpy(object)
     else:
         recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)
         X = _sample_patches(files, recipe, patches or _PATCHES, seed)
@@ -91,15 +110,15 @@ def learn(
     model.set_params(n_jobs=None, verbose=False)
     if recipe:
         model.recipe_ = recipe
+    photograph = next(read_frames(files[0])) if report and recipe else None
+    page = dictionary_report(model, X, source, photograph) if report else ""
+    if names is not None:
+        model.feature_names_in_ = names
     model.save(output)
     rows = counted(len(X), "patch", "patches") if recipe else counted(len(X), "row")
     say(f"Learned {counted(len(model.components_), 'atom')} from {rows}, alpha {model.alpha_:.3g}")
     say(f"Wrote {output}")
     if report:
-        from pauca.plot.dictionary_report import dictionary_report
-
-        photograph = next(read_frames(files[0])) if recipe else None
-        page = dictionary_report(model, X, source, photograph)
         with replacing(report) as file:
             file.write(page.encode(errors="replace"))
         say(f"Wrote {report}")

@@ -1,0 +1,67 @@
+"""The options and the report that every command shares when it reads a table."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from pauca.cli.terminal import about, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROW_LABELS = ("rownames", "row.names", "id", "index", "column 1")
+_Separator = StrEnum("_Separator", "comma semicolon tab pipe space")
+_Mark = StrEnum("_Mark", "point comma")
+
+Separator = Annotated[_Separator | None, Option(help="Of a table.  [default: worked out]")]
+Decimal = Annotated[_Mark | None, Option(help="Of a table.  [default: worked out]")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a table starts with names.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook with several.")]
+
+
+def read_frame(
+    path: Path, separator: str | None, decimal: str | None, header: bool | None, sheet: str | None
+) -> pd.DataFrame:
+    from pauca.files.grids import SEPARATORS
+    from pauca.files.tables import Dialect, read_table
+
+    mark = {"point": ".", "comma": ","}.get(decimal or "")
+    with about(path):
+        frame, notes = read_table(
+            path, Dialect(SEPARATORS.get(separator or ""), mark, header, sheet)
+        )
+    for note in notes:
+        say(note, err=True)
+    return frame
+
+
+def signal_columns(frame: pd.DataFrame, wanted: list[str] | None = None) -> pd.DataFrame:
+    """The wanted columns, or else all that hold measurements. None may have a gap."""
+    import numpy as np
+
+    numbers = frame.select_dtypes("number").astype(float)
+    if wanted is None:
+        wanted = [name for name in numbers if not _labels_rows(name, numbers[name])]
+        if not wanted:
+            raise ValueError("it has no columns of numbers")
+    elif absent := [name for name in wanted if name not in numbers]:
+        raise ValueError(f"the model needs a column of numbers named {absent[0]!r}")
+    if len(places := np.argwhere(~np.isfinite(numbers[wanted].to_numpy()))):
+        row, column = places[0]
+        raise ValueError(
+            f"column {wanted[column]!r} has no finite number in row {row + 1} of the data"
+        )
+    if left_out := [repr(name) for name in frame if name not in wanted]:
+        say(f"Left out the column(s) {', '.join(left_out)}", err=True)
+    return numbers[wanted]
+
+
+def _labels_rows(name: str, values: pd.Series) -> bool:
+    rising_whole_numbers = (values % 1 == 0).all() and (values.diff().iloc[1:] > 0).all()
+    return name.lower() in _ROW_LABELS and rising_whole_numbers

@@ -1,0 +1,77 @@
+"""A text file or a sheet as a grid of cells, before anything is known of what they mean."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import clevercsv
+import pandas as pd
+from bs4 import UnicodeDammit
+
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 200_000
+
+
+class Grid(NamedTuple):
+    rows: dict[int, list[str]]  # by line number, and without surrounding spaces
+    separator: str | None  # None for a sheet
+
+
+def text_grid(path: Path, separator: str | None) -> Grid:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if not text or not text.strip():
+        raise ValueError("it is empty")
+    if "\0" in text:
+        raise ValueError("it is not text; save it as CSV, xlsx or parquet")
+    lines = io.StringIO(text.rstrip("\x1a"), newline=None).readlines()
+    if hint := re.fullmatch(r"sep=(.)\s*", lines[0]):  # Excel's own
+        separator, lines[0] = separator or hint[1], "\n"
+    separator = separator or _sniffed(lines)
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    lines = [line.rstrip(" \n") + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise ValueError(
+            f"line {reader.line_num} has a stray or unclosed quote ({error})"
+        ) from error
+    return Grid(dict(rows), separator)
+
+
+def sheet_grid(path: Path, sheet: str | None) -> Grid:
+    # The engine warns pandas, not us, of defaults that will change.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            sheets = pd.read_excel(
+                file, None, header=None, dtype=object, na_filter=False, engine="calamine"
+            )
+        except Exception as error:  # damage is reported with many types
+            raise ValueError(f"the workbook cannot be read ({error})") from error
+    filled = [name for name, each in sheets.items() if each.size]
+    if not filled:
+        raise ValueError("it is empty")
+    if sheet not in filled and (sheet or len(filled) > 1):
+        raise ValueError(f"its sheets are {', '.join(filled)}; choose one with --sheet")
+    rows = sheets[sheet or filled[0]].to_numpy()
+    return Grid(
+        {line: [str(cell).strip() for cell in row] for line, row in enumerate(rows, 1)}, None
+    )
+
+
+def _sniffed(lines: list[str]) -> str:
+    sample = [line for line in lines[:_SNIFFED_LINES] if line.strip()]
+    text = "".join(sample)[:_SNIFFED_CHARACTERS]
+    dialect = clevercsv.Sniffer().sniff(text, delimiters=list(",;\t|"))
+    width, count = Counter(len(line.split()) for line in sample).most_common(1)[0]
+    spaced = width > 1 and len(sample) - count <= max(1, len(sample) // 5)
+    if dialect is None or not dialect.delimiter:
+        return " " if spaced else "\t"  # any separator reads one column
+    # Spaced numbers with decimal commas hold commas only between digits.
+    only_decimal = dialect.delimiter == "," and not re.search(r"\D,|,\D|,\d+,", text)
+    return " " if spaced and only_decimal else dialect.delimiter

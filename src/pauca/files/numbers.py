@@ -1,0 +1,65 @@
+"""Numbers and gaps as people write them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+MISSING = frozenset(
+    ["", "?", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"]  # noqa: RUF001
+)
+_SPACES = " \u00a0\u202f'\u2019"  # any of these may group thousands
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(0|[1-9]\d*|[1-9]\d{{0,2}}([{grouping}{_SPACES}]\d{{3}})+)"
+    body = rf"({whole}(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?"
+    return re.compile(rf"[-+\u2212]?({body}|inf(inity)?)", re.IGNORECASE | re.ASCII)
+
+
+# A leading zero, as in 007, marks a code and not a number.
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PYTHON = {
+    decimal: str.maketrans({decimal: ".", "\u2212": "-"} | dict.fromkeys(grouping + _SPACES))
+    for decimal, grouping in (".,", ",.")
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def is_number(cell: str, decimals: Iterable[str] = ".,") -> bool:
+    return any(_NUMBER[decimal].fullmatch(cell) for decimal in decimals)
+
+
+def decimal_mark(cells: Iterable[str], usual: str | None) -> str:
+    """The mark that reads these cells as numbers. `usual` settles a doubt about 1.234."""
+    only: dict[str, str] = {}
+    doubtful: dict[str, str] = {}
+    for cell in cells:
+        if "." in cell or "," in cell:
+            marks = [mark for mark in ".," if is_number(cell, mark)]
+            if len(marks) == 1:
+                only.setdefault(marks[0], cell)
+            elif marks:
+                doubtful.setdefault("," if "," in cell else ".", cell)
+    if len(only) == 2:
+        raise ValueError(f"it has both {only['.']} and {only[',']}; choose a mark with --decimal")
+    if only or not doubtful or list(doubtful) == [usual]:
+        return next(iter(only), ".")
+    cell = doubtful.get(",") or doubtful["."]
+    raise ValueError(f"{cell} could be in thousands or have decimals; say which with --decimal")
+
+
+def as_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
+    """NaN where a cell is missing, or None if any other cell is not a number."""
+    values = {}
+    for cell in set(cells):
+        if _NUMBER[decimal].fullmatch(cell):
+            values[cell] = float(cell.translate(_TO_PYTHON[decimal]))
+        elif is_missing(cell):
+            values[cell] = np.nan
+        else:
+            return None
+    return np.fromiter(map(values.__getitem__, cells), float, len(cells))

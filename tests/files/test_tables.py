@@ -1,0 +1,149 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pauca.files.tables import Dialect, read_table
+
+EXPECTED = pd.DataFrame(
+    {
+        "Größe": [1.5, -2250.25, np.nan, 4.0],
+        "count": [3.0, np.nan, 12000.0, 0.0],
+        "code": pd.Series(["007", "010", None, "300"], dtype=object),
+        "label": pd.Series(["a", None, "b", "a"], dtype=object),
+    }
+)
+CLEAN = "Größe,count,code,label\n1.5,3,007,a\n-2250.25,,010,\n,12000,,b\n4,0,300,a\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = "Größe count code label\n 1.5  3 007 a\n-2250.25 NA 010 ?\n. 12000 n/a b\n4 0 300 a "
+WAYS = {
+    "clean": CLEAN.encode(),
+    "windows": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "german": GERMAN.encode("cp1252"),
+    "thousands": GERMAN.replace("2250", "2.250").replace("12000", "12.000").encode(),
+    "quoted thousands": CLEAN.replace("12000", '"12,000"').encode(),
+    "pipes": CLEAN.replace(",", " | ").encode(),
+    "hint": f"sep=;\n{GERMAN}".encode(),
+    "title": f"Results, May 2026\n\n{GERMAN}".encode("utf-8-sig"),
+    "padded title": f"Results,,,\n,,,\n{CLEAN},,,\n".encode(),
+    "margins": "".join(f",{line},\n" for line in CLEAN.split()).encode(),
+    "empty rows": CLEAN.replace("\n", "\n\n").encode(),
+    "spaced": SPACED.encode(),
+}
+
+
+def read(tmp_path, content, **given):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(path, Dialect(**given))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_table_reads_alike_however_it_was_saved(tmp_path, way):
+    pd.testing.assert_frame_equal(read(tmp_path, WAYS[way]).frame, EXPECTED)
+
+
+def test_workbooks_and_parquet(tmp_path):
+    EXPECTED.to_parquet(tmp_path / "table.parquet")
+    assert read_table(tmp_path / "table.parquet").frame["Größe"].equals(EXPECTED["Größe"])
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        EXPECTED.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+        EXPECTED[:1].to_excel(book, sheet_name="notes")
+    with pytest.raises(ValueError, match="data, notes; choose one with --sheet"):
+        read_table(tmp_path / "book.xlsx")
+    pd.testing.assert_frame_equal(
+        read_table(tmp_path / "book.xlsx", Dialect(sheet="data")).frame, EXPECTED
+    )
+
+
+def test_what_is_passed_over_or_renamed_is_reported(tmp_path):
+    frame, notes = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
+    assert list(frame) == ["a", "a (2)", "b"]
+    assert notes == [
+        "2 rows and 3 columns: separated by commas, a header",
+        "Passed over 1 line(s) above the table, from 'My data'",
+        "Passed over 1 empty row(s)",
+        "Column 2 repeats the name 'a', so it is called 'a (2)'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "n_rows"),
+    [
+        ("1,2\n3,4\n", ["column 1", "column 2"], 2),
+        ("y,n\nn,n\ny,y\n", ["column 1", "column 2"], 3),
+        ("vote,party\nn,a\ny,b\n", ["vote", "party"], 2),
+        ("x\n1\n2\n", ["x"], 2),
+        ("a,,\nb,1,2\na,3,4\n", ["column 1", "column 2", "column 3"], 3),
+        ('"a" "b"\n"r1" 1 2\n"r2" 3 4\n', ["column 1", "a", "b"], 2),
+    ],
+)
+def test_headers_are_told_from_data(tmp_path, content, names, n_rows):
+    frame = read(tmp_path, content).frame
+    assert (list(frame), len(frame)) == (names, n_rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "remedy", "first"),
+    [
+        ("a;b\n1.234;5\n2.500;6\n", "1.234 could be.*--decimal", {"decimal": ","}, 1234),
+        ("a\tb\n1,234\t5\n2,500\t6\n", "1,234 could be.*--decimal", {"decimal": ","}, 1.234),
+        ("400,410,420,430\n.5,.1,.7,.2\n.3,.9,.1,.4\n", "--no-header", {"header": True}, 0.5),
+    ],
+)
+def test_an_ambiguity_names_the_option_that_settles_it(tmp_path, content, cause, remedy, first):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, content)
+    assert read(tmp_path, content, **remedy).frame.iloc[0, 0] == first
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        (",,\n,,\n", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2"),
+        ("1,2\n3,4,5,6\n7,8,9,0\n", "line 1 has 2"),
+        ('a,b\n1,"2\n3,4\n', "unclosed quote"),
+        ("a;b\n1.5;2,5\n", "both 1.5 and 2,5"),
+        ("a,b\n" + "1,2\n" * 9 + "1,<0.1\n", "'b' holds numbers, but also '<0.1'"),
+        (b"PK\3\4\0\0\0\1\2", "not text"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "gaps", "text_columns"),
+    [
+        ("tables/penguins.csv", (344, 8), 19, 3),
+        ("tables/bfi.csv", (2800, 29), 731, 0),
+        ("tables/HolzingerSwineford1939.csv", (301, 15), 1, 1),
+        ("tables/airquality.csv", (153, 7), 44, 0),
+        ("tables/lsat6.csv", (1000, 6), 0, 0),
+        ("tables/Boston.csv", (506, 15), 0, 0),
+        ("tables/concrete.csv", (1030, 9), 0, 0),
+        ("tables/winequality-red.csv", (1599, 12), 0, 0),
+        ("tables/house-votes-84.data", (435, 17), 392, 17),
+        ("tables/horse-colic.data", (300, 28), 1605, 3),
+        ("tables/meats.csv", (215, 104), 0, 0),
+        ("tables/oilflow_DataTrn.txt", (1000, 12), 0, 0),
+        ("tables/oilflow_DataTst.txt", (1000, 12), 0, 0),
+        ("tables/oilflow_DataTrnLbls.txt", (1000, 3), 0, 0),
+        ("tables/cbpp.csv", (56, 5), 0, 0),
+        ("tables/orob2.csv", (21, 5), 0, 2),
+        ("signals/foetal_ecg.dat", (2500, 9), 0, 0),
+        ("neural/zhang_desimone_it_counts.csv", (55433, 7), 0, 2),
+    ],
+)
+def test_published_tables_read_as_their_sources_describe(
+    shared_data, name, shape, gaps, text_columns
+):
+    frame = read_table(shared_data / name).frame
+    assert (frame.shape, frame.isna().sum().sum()) == (shape, gaps)
+    assert (frame.dtypes == "object").sum() == text_columns
