@@ -21,7 +21,8 @@ def race_peers():
     header("rows, with 20% missing", "time", "memory")
     for n_rows in 5_000, 20_000, 80_000:
         call = partial(fit, linear_table(n_rows, SHAPE[1], FACTORS, missing=0.2))
-        row(f"{n_rows:,}", f"{timed(call)[0]:.2f} s", f"{peak_memory(call)[1] / 1e6:.0f} MB")
+        seconds = race({"pauca": call}, seconds=5)[0]["pauca"]
+        row(f"{n_rows:,}", f"{seconds:.2f} s", f"{peak_memory(call)[1] / 1e6:.0f} MB")
     return wrong
 
 

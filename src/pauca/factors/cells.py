@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils import check_array
 
+from pauca.factors.summaries import has_gaps
 from pauca.rows.checks import unmasked
 
 
@@ -47,7 +48,7 @@ def read_cells(X: Any) -> Cells:
             cells = Cells(names, array.astype(np.float64, copy=False), {}, None)
         else:
             cells = _from_columns(names, [_from_objects(each) for each in array.T], None)
-    if (infinite := np.isinf(cells.numbers)).any():
+    if has_gaps(cells.numbers).any() and (infinite := np.isinf(cells.numbers)).any():
         row, place = np.argwhere(infinite)[0]
         raise ValueError(f"X[{row}, {cells.names[place]!r}] is infinite")
     return cells

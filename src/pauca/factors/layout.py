@@ -7,7 +7,7 @@ import numpy as np
 
 from pauca.factors.cells import Cells
 from pauca.factors.columns import Column
-from pauca.factors.summaries import distinct_rows, mean_and_sd, resolution
+from pauca.factors.summaries import distinct_rows, has_gaps, mean_and_sd, resolution, standardised
 from pauca.factors.table import Group, Table
 
 _SAMPLE_ROWS = 500
@@ -67,10 +67,8 @@ class Layout:
     def table(self, cells: Cells, weights: np.ndarray) -> Table:
         starts, trials = self.starts(), []
         widths = np.diff(starts)
-        values = (
-            cells.numbers if widths.max() == 1 else cells.numbers.repeat(widths, 1)
-        ) - self.centres
-        values *= 1 / self.scales
+        numbers = cells.numbers if widths.max() == 1 else cells.numbers.repeat(widths, 1)
+        values = standardised(numbers, self.centres, self.scales)
         for place, column in enumerate(self.columns):
             outputs = slice(starts[place], starts[place + 1])
             if column.kind in ("binary", "categorical"):
@@ -100,8 +98,9 @@ class Layout:
     def log_jacobian(self, table: Table) -> np.ndarray:
         """What each row's cost gains in going from standard units to the data's own."""
         logs = np.log(self.scales)
-        missing = np.isnan(table.values)
-        return logs.sum() - (missing @ logs if missing.any() else np.zeros(len(missing)))
+        if has_gaps(table.values).any():
+            return ~np.isnan(table.values) @ logs
+        return np.full(len(table.values), logs.sum())
 
 
 def _shares(cells: Cells, place: int, column: Column) -> np.ndarray:

@@ -60,7 +60,8 @@ def _from_a_sample(table: Table, n_factors: int | None, posterior: str) -> Netwo
     every = len(table.values) // _SAMPLE_ROWS
     if every < 4 or posterior != "structured":
         return None
-    sample = roughly_fitted(fit_linear(table.rows(slice(None, None, every)), n_factors))
+    sample = fit_linear(table.rows(slice(None, None, every)), n_factors)
+    sample.model.fit(_ROUGH_SWEEPS, 10 * _ROUGH_TOL)
     noise = sample.noise()
     if factor_strengths(sample).min() < 0.5 or noise[noise > 0].min() < 1e-3:
         return None

@@ -11,6 +11,12 @@ def mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np
     return _mean_and_sd(readable(values), readable(weights))
 
 
+def has_gaps(values: np.ndarray) -> np.ndarray:
+    """For each row. A product finds NaN and infinity in one quick pass."""
+    with np.errstate(invalid="ignore"):
+        return np.isnan(values @ np.zeros(values.shape[1]))
+
+
 def distinct_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """In an order of their own, so that repeats and weights give the same sums to the last bit."""
     values = np.ascontiguousarray(values)
@@ -24,6 +30,21 @@ def resolution(distinct: np.ndarray) -> np.ndarray:
     steps = np.diff(np.sort(np.ascontiguousarray(distinct.T)), axis=1)
     least = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
     return np.where((steps == 0).any(axis=1) & (least < np.inf), least, 0)
+
+
+def standardised(values: np.ndarray, means: np.ndarray, sds: np.ndarray) -> np.ndarray:
+    result = np.empty(values.shape)
+    _standardise(readable(values), readable(means), 1 / sds, result)
+    return result
+
+
+@kernel
+def _standardise(
+    values: np.ndarray, means: np.ndarray, shrink: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(values)):
+        for i in range(values.shape[1]):
+            out[row, i] = (values[row, i] - means[i]) * shrink[i]
 
 
 @kernel

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.linalg
 
-from pauca.factors.summaries import mean_and_sd
+from pauca.factors.summaries import has_gaps, mean_and_sd, standardised
+
+_RIDGE = 1e-14  # above rounding, for dependent columns, and far below any noise level
 
 
 class Group(NamedTuple):
@@ -34,12 +36,13 @@ class Table(NamedTuple):
         """Each modelled output at mean 0 and variance 1, with zeros where it is missing."""
         values = np.hstack([self.values[:, group.outputs] for group in self.groups])
         mean, sd = mean_and_sd(values, self.weights)
-        return np.nan_to_num((values - mean) / np.where(sd > 0, sd, 1), copy=False)
+        return np.nan_to_num(standardised(values, mean, np.where(sd > 0, sd, 1)), copy=False)
 
     def merged(self) -> "Table":
         """Equal rows as one, and none without weight, in an order that the rows decide."""
         table = self if self.weights.all() else self.rows(self.weights > 0)
-        cells = np.nan_to_num(np.hstack([table.values, table.trials]), nan=np.pi, copy=False)
+        cells = np.hstack([table.values, table.trials])
+        cells[np.isnan(cells)] = np.pi
         keys = np.einsum("ij,j->i", cells, np.cos(np.arange(1.0, 1 + cells.shape[1])))
         order = np.argsort(keys)
         starts = np.append(True, np.diff(keys[order]) != 0)
@@ -57,19 +60,18 @@ class Table(NamedTuple):
         if [group.kind for group in self.groups] != ["continuous"]:
             return self.merged()
         (group,) = self.groups
-        complete = ~np.isnan(self.values[:, group.outputs] @ np.ones(group.size)) & (
-            self.weights > 0
-        )
+        complete = ~has_gaps(self.values[:, group.outputs]) & (self.weights > 0)
         if complete.sum() <= 4 * n_outputs:
             return self.merged()
         whole = self if complete.all() else self.rows(complete)
         total, values = whole.weights.sum(), whole.values[:, group.outputs]
         mean = whole.weights @ values / total
         scaled = values if (whole.weights == 1).all() else values * np.sqrt(whole.weights)[:, None]
-        spreads, axes = np.linalg.eigh(scaled.T @ scaled / total - np.outer(mean, mean))
+        cov = scaled.T @ scaled / total - np.outer(mean, mean)
+        root = np.linalg.cholesky(cov + _RIDGE * np.trace(cov + mean**2 + 1) * np.eye(group.size))
         corners = scipy.linalg.helmert(group.size + 1).T * np.sqrt(group.size + 1)
         stand_ins = np.zeros((len(corners), n_outputs))
-        stand_ins[:, group.outputs] = mean + corners * np.sqrt(spreads.clip(0)) @ axes.T
+        stand_ins[:, group.outputs] = mean + corners @ root.T
         rest = self.rows(~complete & (self.weights > 0))
         weights = np.append(np.full(len(corners), total / len(corners)), rest.weights)
         values = np.vstack([stand_ins, rest.values])
