@@ -41,7 +41,8 @@ def panels(*titles, height=3.2):
 
 
 def size(model):
-    return f"{model.n_components_} factor(s), {model.n_hidden_} hidden units"
+    factors = "1 factor" if model.n_components_ == 1 else f"{model.n_components_} factors"
+    return f"{factors}, {model.n_hidden_} hidden units"
 
 
 def helix():
@@ -161,7 +162,12 @@ def dynamics():
     )
     period = 2 * np.pi / abs(np.angle(np.linalg.eigvals(F)[0]))
     result = f"period {period:.1f}; error in gaps {ours:.2f} sd"
-    row("Dynamics", result, f"true period 25; without dynamics {theirs:.2f} sd", f"{seconds:.0f} s")
+    row(
+        "Dynamics",
+        result,
+        f"true period 25; without dynamics {theirs:.2f} sd",
+        "under 1 s" if seconds < 1 else f"{seconds:.0f} s",
+    )
     figure = Figure(figsize=(9, 2.6), layout="constrained")
     axes, channel = figure.add_subplot(xlabel="Time"), signal.std(axis=0).argmax()
     axes.plot(signal[:300, channel], color=FAINT, linewidth=3, label="Signal")

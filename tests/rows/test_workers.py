@@ -1,8 +1,9 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from pauca.rows.workers import Workers
 
@@ -42,14 +43,25 @@ def test_an_error_stops_the_later_blocks():
     assert workers.stopped
 
 
-def test_blas_gets_its_threads_back_when_overlapping_callers_are_done():
-    def blas_threads():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+def blas_threads(_=None):
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
-    with threadpool_limits(2, "blas"):
-        before = blas_threads()
-        first, second = Workers().__enter__(), Workers().__enter__()
-        first.__exit__()
-        assert blas_threads() <= {1}
-        second.__exit__()
-        assert blas_threads() == before
+
+def test_any_thread_can_limit_blas_in_its_turn():
+    def inside():
+        with Workers(2) as workers:
+            return blas_threads().union(*workers.map(blas_threads, 4, 1))
+
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as other:
+        assert inside() | other.submit(inside).result() | inside() <= {1}
+    assert blas_threads() == before
+
+
+def test_blas_gets_its_threads_back_when_overlapping_callers_are_done():
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as other:
+        with Workers():
+            second = other.submit(Workers().__enter__).result()
+        other.submit(second.__exit__).result()
+    assert blas_threads() == before

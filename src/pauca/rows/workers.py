@@ -10,9 +10,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, reduce
+from contextlib import ExitStack
+from functools import cache, partial, reduce
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import scipy.linalg  # noqa: F401  (kernels use its BLAS, which must be loaded to be limited)
 from threadpoolctl import ThreadpoolController
@@ -34,20 +35,25 @@ class Workers:
     def __init__(self, n_jobs: int | None = None) -> None:
         self._threads = _thread_count(n_jobs)
         self._pool: ThreadPoolExecutor | None = None
+        self._undo = ExitStack()
+        self._prepare_thread: Callable[[], object] | None = None
         self.stopped = False
         """True once the results are no longer wanted; a long step should then return."""
 
     def __enter__(self) -> Self:
-        _single_threaded_blas.acquire()
+        # The limit may be process-wide, and only the thread that set it can lift it. So of
+        # overlapping callers the first sets it, and the others leave it alone.
+        if _blas_lock.acquire(blocking=False):
+            self._undo.callback(_blas_lock.release)
+            self._undo.enter_context(_blas.limit(limits=1))
+            self._prepare_thread = partial(_blas.limit, limits=1)  # for MKL, it is per thread
         return self
 
     def __exit__(self, error: type | None = None, *_: object) -> None:
         self.stopped = True
-        try:
+        with self._undo:
             if self._pool is not None:
                 self._pool.shutdown(wait=error is not KeyboardInterrupt, cancel_futures=True)
-        finally:
-            _single_threaded_blas.release()
 
     def map(
         self, step: Callable[[slice], Result], n_rows: int, block_rows: int
@@ -82,7 +88,7 @@ class Workers:
         return reduce(operator.add, self.map(step, n_rows, block_rows))
 
     def _submit(self, step: Callable[[slice], Result], rows: slice) -> Future[Result]:
-        self._pool = self._pool or ThreadPoolExecutor(self._threads, "pauca")
+        self._pool = self._pool or ThreadPoolExecutor(self._threads, "pauca", self._prepare_thread)
         return self._pool.submit(step, rows)
 
 
@@ -101,30 +107,12 @@ def _core_count() -> int:
     return cpu_count()
 
 
-class _SingleThreadedBlas:
-    """The limit is process-wide, so the first caller in sets it and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas")
-        self._limit: Any = None
-        self.forget_callers()
-
-    def forget_callers(self) -> None:
-        self._lock, self._callers = threading.Lock(), 0
-
-    def acquire(self) -> None:
-        with self._lock:
-            if self._callers == 0:
-                self._limit = self._libraries.limit(limits=1)
-            self._callers += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._callers -= 1
-            if self._callers == 0:
-                self._limit.restore_original_limits()
+def _renew_lock() -> None:
+    global _blas_lock
+    _blas_lock = threading.RLock()
 
 
-_single_threaded_blas = _SingleThreadedBlas()
+_blas = ThreadpoolController().select(user_api="blas")
+_blas_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_single_threaded_blas.forget_callers)
+    os.register_at_fork(after_in_child=_renew_lock)
