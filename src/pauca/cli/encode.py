@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_frame, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+from pauca.files.suffixes import ARRAY, TABLE, has_suffix
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,8 +45,7 @@ def encode(
       pauca encode model.npz holiday.jpg -o codes.npz
       pauca encode model.npz signals.npy -o codes.npy
     """
-    from pauca.files.arrays import is_array_file, read_rows, write_dense, write_sparse
-    from pauca.files.tables import is_table_file
+    from pauca.files.arrays import read_rows, write_dense, write_sparse
     from pauca.rows.checks import require_number
     from pauca.rows.progress import progress
     from pauca.saving.model import is_model_file, load
@@ -53,7 +53,7 @@ def encode(
     write = {".npy": write_dense, ".npz": write_sparse}.get(output.suffix.lower())
     if write is None:
         raise ValueError(f"{output}: the name must end in .npz for sparse codes, or .npy for dense")
-    is_image = not (is_array_file(data) or is_table_file(data))
+    is_image = not has_suffix(data, ARRAY + TABLE)
     if stride and not is_image:
         raise ValueError("--stride is for images only")
     check_outputs([output], [model_file, data])
@@ -68,7 +68,7 @@ def encode(
         require_number(alpha, "--alpha", 0)
         model.set_params(alpha=alpha)
     names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
-    frame = read_frame(data, separator, decimal, header, sheet) if is_table_file(data) else None
+    frame = read_frame(data, separator, decimal, header, sheet) if has_suffix(data, TABLE) else None
     with about(data):
         if is_image:
             blocks = _patches(model, data, stride)

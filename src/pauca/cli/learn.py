@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_frame, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,32 +60,25 @@ def learn(
       pauca learn photos/ -o model.npz --report model.html
       pauca learn signals.npy -o model.npz --atoms 100
     """
-    from pauca.files.arrays import is_array_file, read_rows
-    from pauca.files.images import SUFFIXES, find_images, read_frames
-    from pauca.files.tables import SUFFIXES as TABLE_SUFFIXES
-    from pauca.files.tables import is_table_file
+    from pauca.files.arrays import read_rows
+    from pauca.files.images import find_images, read_frames
     from pauca.images import PatchRecipe
-    from pauca.plot.dictionary_report import dictionary_report
     from pauca.saving.atomic import replacing
     from pauca.sparse.estimator import SparseCoding
 
     files = find_images(inputs)
-    if output.suffix.lower() in (
-        *SUFFIXES,
-        *TABLE_SUFFIXES,
-        ".npy",
-    ):  # `-o *.png` would replace a photograph
+    if has_suffix(output, IMAGE + TABLE + ARRAY):  # `-o *.png` would replace a photograph
         raise ValueError(f"{output} is a name for data; give the model one such as model.npz")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{report}: a report's name must end in .html")
     check_outputs(filter(None, (output, report)), files)
     names = None
-    if any(is_array_file(file) or is_table_file(file) for file in files):
+    if any(has_suffix(file, ARRAY + TABLE) for file in files):
         if len(files) > 1:
             raise ValueError("give either images or one .npy file or table")
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
-        recipe, is_table = None, is_table_file(files[0])
+        recipe, is_table = None, has_suffix(files[0], TABLE)
         frame = read_frame(files[0], separator, decimal, header, sheet) if is_table else None
         with about(files[0]):
             if frame is None:
@@ -110,8 +104,11 @@ def learn(
     model.set_params(n_jobs=None, verbose=False)
     if recipe:
         model.recipe_ = recipe
-    photograph = next(read_frames(files[0])) if report and recipe else None
-    page = dictionary_report(model, X, source, photograph) if report else ""
+    if report:
+        from pauca.plot.dictionary_report import dictionary_report
+
+        photograph = next(read_frames(files[0])) if recipe else None
+        page = dictionary_report(model, X, source, photograph)
     if names is not None:
         model.feature_names_in_ = names
     model.save(output)

@@ -12,10 +12,6 @@ from pauca.rows.stacking import stack_sparse
 from pauca.saving.atomic import replacing
 
 
-def is_array_file(path: Path) -> bool:
-    return path.suffix.lower() == ".npy"
-
-
 def read_rows(path: Path) -> np.ndarray:
     """Map a 2-D .npy file into memory, without reading it yet."""
     try:

@@ -13,8 +13,9 @@ import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
 from skimage.util import img_as_float32
 
+from pauca.files.suffixes import IMAGE, has_suffix
+
 _PREMULTIPLIED_ALPHA, _PLAIN_ALPHA = 1, 2  # TIFF's ExtraSamples
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
@@ -27,12 +28,10 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
         # Unlike Path.rglob, this follows links to folders and passes over hidden names.
         inside = [path / name for name in sorted(glob.glob("**", root_dir=path, recursive=True))]  # noqa: PTH207
         images = {
-            file.resolve(): file
-            for file in inside
-            if file.suffix.lower() in SUFFIXES and file.is_file()
+            file.resolve(): file for file in inside if has_suffix(file, IMAGE) and file.is_file()
         }
         if not images:
-            raise ValueError(f"{path} holds no images ({', '.join(SUFFIXES)})")
+            raise ValueError(f"{path} holds no images ({', '.join(IMAGE)})")
         found += images.values()
     return found
 

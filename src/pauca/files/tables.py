@@ -12,9 +12,8 @@ import pandas as pd
 
 from pauca.files.grids import SEPARATORS, Grid, sheet_grid, text_grid
 from pauca.files.numbers import as_numbers, decimal_mark, is_missing, is_number
+from pauca.files.suffixes import SHEET
 
-SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", *SHEET_SUFFIXES)
 MOST_BYTES = 500_000_000  # cells as text take about twelve times the file's size
 _SAMPLE_ROWS = 2000
 
@@ -36,17 +35,13 @@ class TableFile(NamedTuple):
     notes: list[str]
 
 
-def is_table_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
-
-
 def read_table(path: Path, given: Dialect | None = None) -> TableFile:
     given, suffix = given or Dialect(), path.suffix.lower()
     if suffix == ".parquet":
         return _read_parquet(path)
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"it is over {MOST_BYTES // 10**6} MB; save it as parquet or .npy")
-    is_sheet = suffix in SHEET_SUFFIXES
+    is_sheet = suffix in SHEET
     grid = sheet_grid(path, given.sheet) if is_sheet else text_grid(path, given.separator)
     notes: list[str] = []
     rows = _body(grid, notes)

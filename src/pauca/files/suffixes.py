@@ -1,0 +1,12 @@
+"""Which reader a file needs, known without importing any of them."""
+
+from pathlib import Path
+
+ARRAY = (".npy",)
+IMAGE = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
+SHEET = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", *SHEET)
+
+
+def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+    return path.suffix.lower() in suffixes
