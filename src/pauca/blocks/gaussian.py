@@ -106,11 +106,15 @@ class Gaussian(Variable):
     def cost(self, *parents: Moments) -> np.ndarray:
         if self.kind == "point":
             return np.zeros(self.shape[:-1])
-        own = self.moments()
-        misfit = expected_misfit(own, *parents)
         if self.where.ndim:
-            return 0.5 * (self.where * (misfit - 1 - np.log(own.var))).sum(-1)
+            return self.unit_costs(*parents).sum(-1)
+        misfit = expected_misfit(self.moments(), *parents)
         return 0.5 * (misfit.sum(-1) - self.shape[-1] + self.posterior.log_det)
+
+    def unit_costs(self, *parents: Moments) -> np.ndarray:
+        """Each unit's share of the cost, for a diagonal posterior."""
+        own = self.moments()
+        return 0.5 * self.where * (expected_misfit(own, *parents) - 1 - np.log(own.var))
 
     def slopes(self, *parents: Moments) -> Reply:
         return misfit_slopes(self.where, self.moments(), *parents)

@@ -73,6 +73,11 @@ class Model:
         self.converged = descend(self, free, max_sweeps, tol * rows)
         return self
 
+    @property
+    def exact(self) -> bool:
+        """Whether every update goes straight to its optimum."""
+        return all(block.exact for block in self.blocks)
+
     def cost(self) -> float:
         """An upper bound on minus the log of the evidence, in nats."""
         return sum(self.cost_of(term) for term in self.terms)

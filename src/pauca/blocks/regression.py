@@ -31,7 +31,7 @@ class _Sums(NamedTuple):
 
 
 class Regression(Observation):
-    """`Normal(data, Linear(inputs, weights), log_precision)`, in a third of the time.
+    """`Normal(data, Linear(inputs, weights), log_precision)`, but faster.
 
     The log-precision may differ between columns and clusters, but not between rows.
     """

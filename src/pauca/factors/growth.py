@@ -1,4 +1,4 @@
-"""Changes to a network's structure. Each gives a state, which `settled` makes ready to fit."""
+"""Changes to a network's structure. Most give a state, which `settled` makes ready to fit."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def settled(table: Table, state: State, posterior: str) -> Network:
     network = Network(table, state, posterior)
     held = network.named("factors", "hidden", "clusters", "layer", "hidden noise")
     free = [each for each in network.model.variables if each not in held]
-    for _ in range(2 if all(block.exact for block in network.model.blocks) else 3):
+    for _ in range(2 if network.model.exact else 3):
         network.model.sweep(free)
     return network
 
@@ -60,6 +60,11 @@ def keeping_factors(network: Network, kept: np.ndarray) -> State:
     features = np.append(np.arange(network.n_hidden), network.n_hidden + inputs)
     choices = {"factors": kept, "relevance": kept, "layer": inputs, "weights": features}
     return _chosen(network.state(), choices)
+
+
+def without_weakest_factor(network: Network) -> Network:
+    kept = np.delete(np.arange(network.n_factors), factor_strengths(network).argmin())
+    return settled(network.table, keeping_factors(network, kept), network.posterior)
 
 
 def with_units(network: Network, layer: np.ndarray, log_precision: float) -> State:

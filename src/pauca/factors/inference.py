@@ -75,11 +75,11 @@ class Fitted:
             else Estimate(np.zeros(self.n_factors))
         )
         network = Network(table, shared | {"factors": start}, self.posterior)
-        if all(block.exact for block in network.model.blocks):
+        if network.model.exact:
             network.model.sweep(network.named("factors") + network.named("clusters"))
             return network
         rows, unsettled = row_state(network), np.arange(network.n_rows)
-        for _ in range(most_rounds):
+        for rounds_left in reversed(range(most_rounds)):
             before, own = (
                 network.model.row_costs(),
                 [each for each in network.model.variables if each.per_row],
@@ -88,7 +88,7 @@ class Fitted:
                 network.model.sweep(own)
             put_rows(rows, unsettled, row_state(network))
             unsettled = unsettled[before - network.model.row_costs() > _TOL]
-            if len(unsettled) == 0:
+            if len(unsettled) == 0 or not rounds_left:
                 break
             network = Network(
                 table.rows(unsettled), shared | take_rows(rows, unsettled), self.posterior

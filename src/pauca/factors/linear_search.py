@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pauca.factors.choosing import with_fewest_factors
 from pauca.factors.growth import (
     factor_strengths,
     from_scores,
@@ -39,12 +40,7 @@ def fit_linear(table: Table, n_factors: int | None, posterior: str = "structured
             best, count = trial, 2 * count
         else:
             count //= 4
-    while best.n_factors > 1:
-        trial = roughly_fitted(without_weakest_factor(best))
-        if trial.model.cost() > best.model.cost():
-            break
-        best = trial
-    return best
+    return with_fewest_factors(best, lambda smaller, _: roughly_fitted(smaller))
 
 
 def _from_axes(table: Table, n_factors: int | None, posterior: str) -> Network:
@@ -76,11 +72,6 @@ def roughly_fitted(network: Network) -> Network:
     """To well within the few nats on which a choice of size can turn."""
     network.model.fit(_ROUGH_SWEEPS, min(_ROUGH_TOL, 0.03 / network.table.weights.sum()))
     return network
-
-
-def without_weakest_factor(network: Network) -> Network:
-    kept = np.delete(np.arange(network.n_factors), factor_strengths(network).argmin())
-    return settled(network.table, keeping_factors(network, kept), network.posterior)
 
 
 def _without_dead(network: Network) -> Network:

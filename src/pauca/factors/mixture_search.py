@@ -3,8 +3,9 @@
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
+from pauca.factors.choosing import best_size, cheapest, with_fewest_factors
 from pauca.factors.growth import settled
-from pauca.factors.linear_search import fit_linear, without_weakest_factor
+from pauca.factors.linear_search import fit_linear
 from pauca.factors.network import Estimate, Network, State
 from pauca.factors.starts import principal_scores
 from pauca.factors.table import Table
@@ -24,22 +25,20 @@ def fit_mixture(
         )
     linear = _fitted(fit_linear(table, n_factors), _LONG)
     values = linear.filled()
-    best, losses = None, 0
-    for size in [n_clusters] if n_clusters else [size for size in _SIZES if size <= len(values)]:
+
+    def with_clusters(size: int, best: Network | None) -> Network:
         # Clusters take over part of what the linear factors explained.
         k = n_factors or (best or linear).n_factors
-        starts = (
-            _start(values, table.weights, size, k, random)
-            for _ in range(_STARTS if size > 1 else 1)
-        )
-        trials = [_fitted(settled(table, state, "structured"), _SHORT) for state in starts]
-        trial = _fitted(min(trials, key=lambda each: each.model.cost()), _LONG)
-        trial = trial if n_factors else _with_fewest_factors(trial)
-        if best is None or trial.model.cost() < best.model.cost():
-            best, losses = trial, 0
-        elif (losses := losses + 1) == 2:
-            break
-    assert best is not None
+        n_starts = _STARTS if size > 1 else 1
+        starts = (_start(values, table.weights, size, k, random) for _ in range(n_starts))
+        trials = (_fitted(settled(table, state, "structured"), _SHORT) for state in starts)
+        trial = _fitted(cheapest(*trials), _LONG)
+        if n_factors:
+            return trial
+        return with_fewest_factors(trial, lambda smaller, _: _fitted(smaller, _SHORT))
+
+    sizes = [n_clusters] if n_clusters else [size for size in _SIZES if size <= len(values)]
+    best = best_size(sizes, with_clusters)
     return best if n_clusters else _with_fewest_clusters(best)
 
 
@@ -62,15 +61,6 @@ def _start(
         "clusters": Estimate(members),
         "shares": Estimate(1 + counts.sum(1)),
     }
-
-
-def _with_fewest_factors(best: Network) -> Network:
-    while best.n_factors > 1:
-        trial = _fitted(without_weakest_factor(best), _SHORT)
-        if trial.model.cost() > best.model.cost():
-            break
-        best = trial
-    return best
 
 
 def _with_fewest_clusters(best: Network) -> Network:

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pauca.factors.choosing import best_size, cheapest, with_fewest_factors
 from pauca.factors.growth import from_scores, keeping_units, settled, with_factors, with_units
 from pauca.factors.inference import Fitted, put_rows, row_state, take_rows
-from pauca.factors.linear_search import fit_linear, most_factors, without_weakest_factor
+from pauca.factors.linear_search import fit_linear, most_factors
 from pauca.factors.network import Estimate, Network, State, shared_part
 from pauca.factors.starts import principal_scores, unrolled_scores
 from pauca.factors.table import Table
@@ -65,7 +66,7 @@ class _Search:
         best = self._matured(self._race(linear.filled(), linear.n_factors))
         if self._n_factors is None:
             best = self._resized(best)
-        return best if self._n_hidden else _cheapest(linear, best)
+        return best if self._n_hidden else cheapest(linear, best)
 
     def _race(self, values: np.ndarray, linear_factors: int) -> Network:
         """A linear model needs more factors than a nonlinear one, but may miss a curl wholly."""
@@ -77,17 +78,11 @@ class _Search:
             starts.append(
                 (unrolled_scores(values, weights, _MOST_UNROLLED_FACTORS), _MOST_UNROLLED_FACTORS)
             )
-        best, losses = None, 0
-        for k in sizes:
-            entrant = _cheapest(
-                *(self._started(scores[:, :k]) for scores, limit in starts if k <= limit)
-            )
-            if best is None or entrant.model.cost() < best.model.cost():
-                best, losses = entrant, 0
-            elif (losses := losses + 1) == 2:
-                break
-        assert best is not None
-        return best
+
+        def entrant(k: int, _: Network | None) -> Network:
+            return cheapest(*(self._started(each[:, :k]) for each, limit in starts if k <= limit))
+
+        return best_size(sizes, entrant)
 
     def _started(self, scores: np.ndarray) -> Network:
         network = settled(self._table, from_scores(scores), self._posterior)
@@ -103,21 +98,19 @@ class _Search:
                 trial = self._grown(trial, count)
             trial = self._pruned(_fitted(trial, _LONG))
             gain = best.model.cost() - trial.model.cost()
-            best = _cheapest(best, trial)
+            best = cheapest(best, trial)
             if gain < _WORTHWHILE * self._table.weights.sum():
                 break
         return best
 
     def _resized(self, best: Network) -> Network:
         """Short fits favour spare factors, which soak up what the units have yet to learn."""
-        size = best.n_factors
-        while best.n_factors > 1:
-            trial = _fitted(without_weakest_factor(best), _SHORT)
-            if trial.model.cost() - best.model.cost() < 0.5 * self._table.weights.sum():
-                trial = self._matured(trial)
-            if trial.model.cost() > best.model.cost():
-                break
-            best = trial
+
+        def refit(smaller: Network, to_beat: float) -> Network:
+            behind = _fitted(smaller, _SHORT).model.cost() - to_beat
+            return self._matured(smaller) if behind < 0.5 * self._table.weights.sum() else smaller
+
+        size, best = best.n_factors, with_fewest_factors(best, refit)
         while size <= best.n_factors < most_factors(self._table):
             trial = _fitted(settled(self._table, with_factors(best, 1), self._posterior), _SHORT)
             # The old size would have gained from the extra sweeps too.
@@ -169,10 +162,6 @@ def _fitted(network: Network, sweeps: int) -> Network:
     cost = network.model.fit(sweeps, _TOL).cost()
     _log.debug("%d factors, %d hidden units: cost %.1f", network.n_factors, network.n_hidden, cost)
     return network
-
-
-def _cheapest(*networks: Network) -> Network:
-    return min(networks, key=lambda network: network.model.cost())
 
 
 def _ladder(most: int) -> Iterator[int]:

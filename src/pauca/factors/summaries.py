@@ -13,8 +13,8 @@ def mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np
 
 def has_gaps(values: np.ndarray) -> np.ndarray:
     """For each row. A product finds NaN and infinity in one quick pass."""
-    with np.errstate(invalid="ignore"):
-        return np.isnan(values @ np.zeros(values.shape[1]))
+    with np.errstate(invalid="ignore", over="ignore"):  # a BLAS may skip zeros, so use ones
+        return ~np.isfinite(values @ np.ones(values.shape[1]))
 
 
 def distinct_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,10 @@
 """Which hidden units to add, and which to drop."""
 
+from typing import cast
+
 import numpy as np
 
-from pauca.blocks.gaussian import expected_misfit
+from pauca.blocks import Gaussian
 from pauca.blocks.matrices import diagonal
 from pauca.factors.growth import residuals
 from pauca.factors.network import Network
@@ -74,6 +76,6 @@ def _own_costs(network: Network) -> np.ndarray:
         if variable is network.variables["layer"]:
             costs += variable.cost(*parents)
         else:
-            each = (expected_misfit(variable.moments(), *parents) - 1 - np.log(variable.var)) / 2
+            each = cast(Gaussian, variable).unit_costs(*parents)
             costs += network.table.weights @ each if variable.per_row else each
     return costs

@@ -133,9 +133,9 @@ def _has_header(rows: list[list[str]]) -> bool:
     return not over_numbers and not any(top in below for top, below in pairs)
 
 
-def _has_digits(cell: str) -> bool:
+def _has_digits(cell: str, decimals: str = ".,") -> bool:
     """A number, or a code such as 007."""
-    return is_number(cell) or cell.isdigit()
+    return is_number(cell, decimals) or cell.isdigit()
 
 
 def _rises_evenly(cells: list[str]) -> bool:
@@ -164,7 +164,7 @@ def _parsed(name: str, cells: tuple[str, ...], decimal: str) -> np.ndarray | pd.
     if numbers is not None:
         return numbers
     present = [cell for cell in cells if not is_missing(cell)]
-    words = [cell for cell in present if not (is_number(cell, decimal) or cell.isdigit())]
+    words = [cell for cell in present if not _has_digits(cell, decimal)]
     if 0 < len(words) < len(present) / 4:  # as text, the numbers would be quietly lost
         raise ValueError(
             f"column {name!r} holds numbers, but also {words[0]!r}; correct that cell, or "
