@@ -18,6 +18,9 @@ SUITES = {
     "memory": "scaling:memory",
     "linear": "linear_factors:race_peers",
     "nonlinear": "nonlinear_factors:experiments",
+    "imputer": "imputation:real_tables",
+    "rubin": "imputation:rubin",
+    "large": "imputation:large_table",
     "commands": "commands:start_up",
 }
 

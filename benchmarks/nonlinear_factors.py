@@ -5,15 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA, FastICA
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 
 import pauca
 from benchmarks import factor_problems as problems
 from benchmarks.measuring import header, row, timed
+from benchmarks.peer_imputers import miss_forest
 from examples import dynamic_factors, variance_bars
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -94,14 +93,13 @@ def separation():
 
 def imputation():
     whole, X = problems.smooth_table()
-    forest = IterativeImputer(ExtraTreesRegressor(100, random_state=0), max_iter=6)
 
     def outcome(fill):
         with warnings.catch_warnings(action="ignore"):
             seconds, filled = timed(fill)
         return f"{np.sqrt(np.mean((filled - whole)[np.isnan(X)] ** 2)):.3f}", f"{seconds:.0f} s"
 
-    peer = "missForest {} in {}".format(*outcome(partial(forest.fit_transform, X)))
+    peer = "missForest {} in {}".format(*outcome(lambda: miss_forest(pd.DataFrame(X)).to_numpy()))
     for posterior in "structured", "diagonal":
         model = hnfa(posterior=posterior)
         error, time = outcome(lambda model=model: model.fit(X).impute(X))

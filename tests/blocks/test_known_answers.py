@@ -20,9 +20,8 @@ from pauca.blocks import (
     Softmax,
     SpikeAndSlab,
 )
-from pauca.blocks.logistic import logistic_moments
+from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.blocks.matrices import invert
-from pauca.blocks.observations import tilted_bound
 
 
 def fitted(*terms, **options):

@@ -200,6 +200,7 @@ def test_demo_writes_one_self_contained_page(run):
     assert (status, "demo.html" in output) == (0, True)
     page = Path("a/b/demo.html").read_text("utf-8")
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 7
+    assert "Unusual rows" in Path("a/b/wine-report.html").read_text("utf-8")
     model = pauca.load("a/b/demo-model.npz")
     assert model.components_.shape == (288, 144)
     assert_like_simple_cells(model.components_)

@@ -53,7 +53,9 @@ def survey(n_rows=300, seed=0):
             "height": 170 + 10 * s + 3 * noise[0],
             "mass": 70 + 8 * s + 3 * noise[1],
             "passed": random.random(n_rows) < expit(3 * s),
-            "size": pd.cut(s + 0.3 * noise[2], [-9, -0.5, 0.5, 9], labels=["S", "M", "L"]),
+            "size": pd.cut(
+                s + 0.3 * noise[2], [-9, -0.5, 0.5, 9], labels=list("SML")
+            ).as_unordered(),
             "side": np.where(random.random(n_rows) < expit(-3 * s), "left", "right"),
             "n": trials,
             "hits": random.binomial(trials, expit(s + 0.5 * noise[3])),
@@ -180,10 +182,12 @@ def test_awkward_tables_give_finite_results(model, label, X):
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [
-        ({"a": np.nan}, {}, "'a' has no values"),
         ({"a": [1, np.inf] * 75}, {}, r"X\[1, 'a'\] is infinite"),
-        ({"a": [f"id{i}" for i in range(150)]}, {}, "150 different values, but the limit is 100"),
-        ({"a": pd.Timestamp(0)}, {}, "'a' has dtype Datetime"),
+        ({"a": range(150)}, {"columns": {"a": "categorical"}}, "150 different .* limit is 100"),
+        ({"a": pd.Timestamp(0)}, {"columns": {"a": "count"}}, "'a' holds date values"),
+        ({"a": ["x", "y", "z"] * 50}, {"columns": {"a": "ordinal"}}, "no known order"),
+        ({"a": ["x", "y", "z"] * 50}, {"columns": {"a": ["x", "y"]}}, "'z', which is not in"),
+        ({"a": range(-1, 149)}, {"columns": {"a": "count"}}, "declared count, but holds -1"),
         ({"a": [*range(29), "?"] * 5}, {}, "also text such as '\\?'"),
         ({"a": 1, "b": 2, "c": 3}, {}, "No column varies"),
         ({}, {"columns": {"z": "binary"}}, "no column 'z'"),

@@ -58,7 +58,7 @@ def test_workbooks_and_parquet(tmp_path):
 
 
 def test_what_is_passed_over_or_renamed_is_reported(tmp_path):
-    frame, notes = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
+    frame, notes, _ = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
     assert list(frame) == ["a", "a (2)", "b"]
     assert notes == [
         "2 rows and 3 columns: separated by commas, a header",
@@ -147,3 +147,34 @@ def test_published_tables_read_as_their_sources_describe(
     frame = read_table(shared_data / name).frame
     assert (frame.shape, frame.isna().sum().sum()) == (shape, gaps)
     assert (frame.dtypes == "object").sum() == text_columns
+
+
+def test_two_header_lines_give_the_finer_names(shared_data):
+    frame = read_table(shared_data / "neural/Hallem_Carlson_2006.csv").frame
+    assert frame.shape == (111, 26)
+    assert [*frame.columns[:3], frame.columns[-1]] == ["odor", "2a", "7a", "cas_number"]
+    assert (frame.select_dtypes("number") < 0).sum().sum() == 813
+
+
+@pytest.mark.parametrize("second", ["cm,cm,kg", "-,-,-", "---,---,---"])
+def test_a_line_of_units_or_dashes_is_no_row(tmp_path, second):
+    frame = read(tmp_path, f"a,b,c\n{second}\n1,2,3\n4,5,6\n7,8,9\n").frame
+    assert frame.to_dict("list") == {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("EU NA AS ?", ["EU", "NA", "AS", None]),
+        ("+ - NA +", ["+", "-", None, "+"]),
+        (
+            "12345678901234567 12345678901234568 NA 1",
+            ["12345678901234567", "12345678901234568", None, "1"],
+        ),
+        ("5% 12.5% -3% 0%", [5, 12.5, -3, 0]),
+        ("€5 -€2 €1.5 €0", [5, -2, 1.5, 0]),
+    ],
+)
+def test_cells_that_only_look_like_gaps_numbers_or_text(tmp_path, cells, expected):
+    content = "x;y\n" + "".join(f"{cell};1\n" for cell in cells.split())
+    assert read(tmp_path, content).frame["x"].tolist() == expected

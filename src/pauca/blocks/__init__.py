@@ -5,6 +5,7 @@ docs/blocks.md is the guide.
 
 from pauca.blocks.arithmetic import Product, Sum
 from pauca.blocks.block import Block, Constant, Function, Term, Variable, WiringError
+from pauca.blocks.censored import Censored
 from pauca.blocks.delay import Delay
 from pauca.blocks.gaussian import Gaussian
 from pauca.blocks.hidden_layer import HiddenLayer
@@ -23,6 +24,7 @@ __all__ = [
     "Binary",
     "Block",
     "Bump",
+    "Censored",
     "Constant",
     "Delay",
     "Function",

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pauca.kernels.dense import LANES, readable
+from pauca.kernels.dense import readable
 from pauca.kernels.jit import kernel
-from pauca.kernels.simd import load, store
+from pauca.kernels.simd import store
+from pauca.kernels.sweep import WIDTH, sweep
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:
@@ -77,38 +78,18 @@ def _add_outer(matrices: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> No
 
 @kernel
 def _invert(matrices: np.ndarray, inverses: np.ndarray, log_dets: np.ndarray) -> None:
-    """Gauss-Jordan sweeps over the lower triangle, with a different matrix in each lane."""
     count, size = matrices.shape[:2]
-    work, column = np.empty((size, size, LANES)), np.empty((size, LANES))
-    pivots, dets = np.empty(LANES), np.empty(LANES)
-    for first in range(0, count, LANES):
-        used = min(LANES, count - first)
-        for lane in range(LANES):
+    work, spare, logs = np.empty((size, size, WIDTH)), np.empty((size, WIDTH)), np.empty(WIDTH)
+    for first in range(0, count, WIDTH):
+        used = min(WIDTH, count - first)
+        for lane in range(WIDTH):
             matrix = matrices[first + min(lane, used - 1)]
             for i in range(size):
                 for j in range(i + 1):
                     work[i, j, lane] = matrix[i, j]
-        dets[:] = 1.0
-        for p in range(size):
-            for i in range(size):
-                store(column, (i, 0), load(work, (max(i, p), min(i, p), 0), LANES))
-            for lane in range(LANES):
-                pivots[lane] = 1 / column[p, lane]
-                dets[lane] *= column[p, lane] if column[p, lane] > 0 else np.nan
-            inverse = load(pivots, 0, LANES)
-            for i in range(size):
-                scaled = load(column, (i, 0), LANES) * inverse
-                for j in range(i + 1):
-                    entry = load(work, (i, j, 0), LANES) - scaled * load(column, (j, 0), LANES)
-                    store(work, (i, j, 0), entry)
-            for i in range(size):
-                store(work, (max(i, p), min(i, p), 0), load(column, (i, 0), LANES) * inverse)
-            store(work, (p, p, 0), 0.0 - inverse)
-            if p % 8 == 7 or p == size - 1:  # a longer product could overflow
-                for lane in range(used):
-                    log_dets[first + lane] += np.log(dets[lane])
-                dets[:] = 1.0
+        store(logs, 0, sweep(work, size, size, spare))
         for lane in range(used):
+            log_dets[first + lane] = logs[lane]
             for i in range(size):
                 for j in range(i + 1):
                     inverses[first + lane, i, j] = inverses[first + lane, j, i] = -work[i, j, lane]

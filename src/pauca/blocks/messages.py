@@ -6,7 +6,6 @@ that share a covariance therefore share its memory and its arithmetic.
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,19 @@ import numpy as np
 from pauca.blocks.matrices import diagonal, diagonal_matrices, plus_outer
 
 Shape = tuple[int, ...]
+
+
+class _Once:
+    """A cached property without the lock on which Python 3.11's own would deadlock two threads."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, owner: Any, _: object = None) -> Any:
+        if owner is None:
+            return self
+        value = vars(owner)[self._compute.__name__] = self._compute(owner)
+        return value
 
 
 class Moments:
@@ -26,22 +38,22 @@ class Moments:
     def __init__(self, mean: np.ndarray, var: Any = 0.0, cov: Any = None, exp: Any = None) -> None:
         self.mean, self._var, self._cov, self._exp = mean, var, cov, exp
 
-    @cached_property
+    @_Once
     def var(self) -> Any:
         return _value(self._var) if self._cov is None else diagonal(self.cov)
 
-    @cached_property
+    @_Once
     def cov(self) -> np.ndarray:
         if self._cov is None:
             var = np.array(self.var, copy=None, ndmin=self.mean.ndim)
             return diagonal_matrices(var, self.mean.shape[-1])
         return _value(self._cov)
 
-    @cached_property
+    @_Once
     def exp(self) -> np.ndarray:
         return _value(self._exp)
 
-    @cached_property
+    @_Once
     def second(self) -> np.ndarray:
         """The mean of the output times its transpose."""
         return plus_outer(self.cov, self.mean)

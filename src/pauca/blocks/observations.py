@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, softmax
 
 from pauca.blocks.block import Reply, Term, as_block, broadcast
 from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
-from pauca.blocks.logistic import logistic_moments
-from pauca.blocks.matrices import diagonal, plus_diagonal, times
+from pauca.blocks.logistic import logistic_moments, tilted_bound
+from pauca.blocks.matrices import plus_diagonal
 from pauca.blocks.messages import Moments, Slopes
 from pauca.rows.checks import as_matrix, require_finite
 
@@ -126,19 +125,3 @@ class Softmax(Observation):
         _, chances = tilted_bound(parents[0])
         spread = plus_diagonal(-chances[..., :, None] * chances[..., None, :], chances)
         return [Slopes(mean=chances - self.data, cov=spread / 2).weighted(self.weight)]
-
-
-def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """An upper bound on the mean of log-sum-exp, and the class probabilities that go with it."""
-    cov = logits.cov
-    shifted = logits.mean + diagonal(cov) / 2
-    chances = softmax(logits.mean, -1)
-    for _ in range(200):
-        pull = times(cov, chances)
-        change = softmax(shifted - pull, -1) - chances
-        if not np.abs(change).max() > 1e-7:
-            break
-        # The change falls at most this steeply, so the step cannot overshoot.
-        steepness = (diagonal(cov) * (chances + change)).sum(-1) - (pull * chances).sum(-1)
-        chances += change / (1 + np.abs(steepness)[..., None])
-    return logsumexp(shifted - pull, -1) + (pull * chances).sum(-1) / 2, chances

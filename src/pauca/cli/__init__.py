@@ -11,6 +11,8 @@ import typer
 
 from pauca.cli.demo import demo
 from pauca.cli.encode import encode
+from pauca.cli.factors import factors
+from pauca.cli.impute import impute
 from pauca.cli.learn import learn
 from pauca.cli.terminal import describe, say
 
@@ -23,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in demo, learn, encode:
+for command in demo, impute, factors, learn, encode:
     app.command()(command)
 
 
@@ -45,6 +47,8 @@ def _pauca(
 
     \b
     Example:
+      pauca impute survey.csv -o filled.csv
+      pauca factors survey.csv -o results
       pauca learn photos/ -o model.npz
       pauca encode model.npz holiday.jpg -o codes.npz
     """

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from pauca.cli.factors import FILES, write_study
 from pauca.cli.terminal import Jobs, check_outputs, say
 
 # These come inside scikit-image's wheel; its other pictures would be downloaded.
@@ -19,14 +20,44 @@ def demo(
     ] = Path("pauca-demo"),
     jobs: Jobs = None,
 ) -> None:
-    """Learn a sparse code from photographs, and show it on one page.
+    """Learn a sparse code from photographs, and find the factors behind a table.
 
-    The photographs come with scikit-image, so nothing is downloaded.
+    Each gets a page. The data come with scikit-image and scikit-learn, so nothing is downloaded.
 
     \b
     Example:
       pauca demo -o my-demo
     """
+    output.mkdir(parents=True, exist_ok=True)
+    for_images = [output / name for name in ("demo.html", "demo-model.npz")]
+    for_table = [output / f"wine{end}" for end in (".csv", *(f"-{name}" for name in FILES))]
+    check_outputs(for_images + for_table, [])
+    _photographs(for_images[0], for_images[1], jobs)
+    _table(for_table, jobs)
+    say(f"Wrote the models and tables in {output}; try: pauca impute {for_table[0]} -o filled.csv")
+    for page in for_images[0], for_table[-1]:
+        say(f"Open {page.resolve().as_uri()}")
+
+
+def _table(files: list[Path], jobs: int | None) -> None:
+    import numpy as np
+    from sklearn.datasets import load_wine
+
+    from pauca.factors.study import study
+    from pauca.files.writing import write_table
+    from pauca.rows.progress import progress
+
+    frame, cultivars = load_wine(return_X_y=True, as_frame=True)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05)
+    frame["cultivar"] = cultivars.map(dict(enumerate("ABC")))
+    with progress("Factors") as advance:
+        found = study(frame, {"cultivar": "ignored"}, None, "promax", True, 0, jobs, advance)
+    write_table(files[0], frame)
+    notes = ["The wines were analysed by Forina and others (UCI); 5% of the cells are hidden here"]
+    write_study(found, "178 Italian wines", notes, *files[1:])
+
+
+def _photographs(page_file: Path, model_file: Path, jobs: int | None) -> None:
     import numpy as np
     from skimage import data
 
@@ -35,9 +66,6 @@ def demo(
     from pauca.saving.atomic import replacing
     from pauca.sparse.estimator import SparseCoding
 
-    output.mkdir(parents=True, exist_ok=True)
-    page_file, model_file = output / "demo.html", output / "demo-model.npz"
-    check_outputs([page_file, model_file], [])
     recipe, random = PatchRecipe(), np.random.default_rng(0)
     photographs = [getattr(data, name)() for name in _PHOTOGRAPHS]
     X = np.concatenate([recipe.sample(each, _PATCHES_EACH, random) for each in photographs])
@@ -48,5 +76,3 @@ def demo(
     with replacing(page_file) as file:
         file.write(page.encode())
         model.save(model_file)
-    say(f"Wrote {model_file}")
-    say(f"Open {page_file.resolve().as_uri()}")

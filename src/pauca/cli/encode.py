@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_frame, signal_columns
+from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_file, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
 
@@ -68,7 +68,11 @@ def encode(
         require_number(alpha, "--alpha", 0)
         model.set_params(alpha=alpha)
     names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
-    frame = read_frame(data, separator, decimal, header, sheet) if has_suffix(data, TABLE) else None
+    frame = (
+        read_file(data, separator, decimal, header, sheet).frame
+        if has_suffix(data, TABLE)
+        else None
+    )
     with about(data):
         if is_image:
             blocks = _patches(model, data, stride)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_frame, signal_columns
-from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_file, signal_columns
+from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say
 from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def learn(
     colour: Annotated[bool, Option("--colour", "--color", help="Keep colour.")] = False,
     no_whiten: Annotated[bool, Option("--no-whiten", help="Do not whiten images.")] = False,
     report: Annotated[Path | None, Option(help="Also write an HTML report here.")] = None,
-    seed: Annotated[int, Option(min=0, metavar="N", help="Random seed.")] = 0,
+    seed: Seed = 0,
     separator: Separator = None,
     decimal: Decimal = None,
     header: Header = None,
@@ -79,7 +79,7 @@ def learn(
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
         recipe, is_table = None, has_suffix(files[0], TABLE)
-        frame = read_frame(files[0], separator, decimal, header, sheet) if is_table else None
+        frame = read_file(files[0], separator, decimal, header, sheet).frame if is_table else None
         with about(files[0]):
             if frame is None:
                 X = read_rows(files[0])

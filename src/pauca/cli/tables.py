@@ -13,6 +13,8 @@ from pauca.cli.terminal import about, say
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pauca.files.tables import TableFile
+
 _ROW_LABELS = ("rownames", "row.names", "id", "index", "column 1")
 _Separator = StrEnum("_Separator", "comma semicolon tab pipe space")
 _Mark = StrEnum("_Mark", "point comma")
@@ -23,22 +25,29 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether a table starts with names.")
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook with several.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="A further way to write a gap, such as -999.")
+]
 
 
-def read_frame(
-    path: Path, separator: str | None, decimal: str | None, header: bool | None, sheet: str | None
-) -> pd.DataFrame:
+def read_file(
+    path: Path,
+    separator: str | None,
+    decimal: str | None,
+    header: bool | None,
+    sheet: str | None,
+    missing: list[str] | None = None,
+) -> TableFile:
     from pauca.files.grids import SEPARATORS
     from pauca.files.tables import Dialect, read_table
 
     mark = {"point": ".", "comma": ","}.get(decimal or "")
+    dialect = Dialect(SEPARATORS.get(separator or ""), mark, header, sheet, missing or ())
     with about(path):
-        frame, notes = read_table(
-            path, Dialect(SEPARATORS.get(separator or ""), mark, header, sheet)
-        )
-    for note in notes:
+        table = read_table(path, dialect)
+    for note in table.notes:
         say(note, err=True)
-    return frame
+    return table
 
 
 def signal_columns(frame: pd.DataFrame, wanted: list[str] | None = None) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What the commands share: plain one-line messages, and checks on where they write."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -13,11 +13,24 @@ Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", min=1, metavar="N", help="Threads to use.  [default: every core]"),
 ]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Random seed.")]
 
 
 def say(message: str, err: bool = False) -> None:
-    """Print one line. Control characters in a file's name are shown, not obeyed."""
-    typer.echo("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), err=err)
+    """Print one line. Control characters in users' text are shown, not obeyed."""
+    typer.echo(_printable(message), err=err)
+
+
+def say_table(*rows: Sequence[str]) -> None:
+    """Print rows in columns that line up."""
+    cells = [list(map(_printable, row)) for row in rows]
+    widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def describe(error: BaseException) -> str:

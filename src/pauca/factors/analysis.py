@@ -34,8 +34,9 @@ class FactorAnalysis(FactorModel):
     method : {"bayes", "ml"}
         "ml" gives maximum-likelihood weights. Its cost is then minus the log-likelihood.
     columns : dict, optional
-        Types that replace the inferred ones, by column name or number: "continuous", "binary",
-        "categorical" or `pauca.Binomial(trials)`.
+        Types that replace the inferred ones, by column name or number: "continuous", "skewed",
+        "positive", "count", "binary", "ordinal", a list of levels in order, "categorical",
+        `pauca.Binomial(trials)` or "ignored".
     tol : float
         Fitting stops when a sweep gains fewer nats a row than this, or for "ml", whose optimum
         can lie along a flat ridge, a tenth of it. Above 1e-7, a plateau can pass for the end.
@@ -50,7 +51,8 @@ class FactorAnalysis(FactorModel):
     ----------
     components_ : array of shape (factors, outputs)
         A, in the data's units. There is one output for each column, or for each level of a
-        categorical one, and discrete outputs are in logits. `mean_` is b.
+        categorical one. Binary and categorical outputs are in logits, and those of skewed,
+        counted and ordinal columns on their hidden scales. `mean_` is b.
     loadings_ : array of shape (outputs, factors)
     uniquenesses_ : array of shape (outputs,)
     factor_correlation_ : array of shape (factors, factors)
@@ -97,7 +99,7 @@ class FactorAnalysis(FactorModel):
         """
         require_number(level, "level", 0, 0.9999)
         require_number(n_resamples, "n_resamples", 2, kind=Integral)
-        _, table = self._table(X)
+        table = self._table(X)
         table = table._replace(weights=row_weights(sample_weight, len(table.values))).merged()
         seeds = check_random_state(self.random_state).randint(2**31, size=n_resamples)
 
@@ -123,6 +125,9 @@ class FactorAnalysis(FactorModel):
 
     def _tolerance(self) -> float:
         return self.tol / 10 if self.method == "ml" else self.tol
+
+    def _rescales(self) -> bool:
+        return self.method != "ml" and self.rotation != "ica"  # both are defined on the raw values
 
     def _search(self, table: Table, random: np.random.RandomState) -> Network:
         require_choice(self.method, "method", ("bayes", "ml"))

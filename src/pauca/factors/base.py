@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca.blocks.matrices import diagonal
 from pauca.factors.cells import Cells, fill_gaps, make_table, read_cells
-from pauca.factors.columns import describe
+from pauca.factors.columns import Column
+from pauca.factors.filling import fillings, matching_cells
 from pauca.factors.inference import Fitted
-from pauca.factors.layout import Layout
+from pauca.factors.layout import Layout, model_columns
 from pauca.factors.network import Network
 from pauca.factors.sampling import draw_columns
 from pauca.factors.table import Table
@@ -45,13 +46,15 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def _tolerance(self) -> float:
         return self.tol
 
+    def _rescales(self) -> bool:
+        """Whether numbers may be taken as skewed, counted or graded without being declared so."""
+        return True
+
     def _describe(self, network: Network, table: Table, random: np.random.RandomState) -> None:
         """Set the attributes that are particular to this model."""
 
     def fit(self, X: Any, y: object = None, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to an array or frame. NaN is missing, and a weight of 2 counts a row twice."""
-        require_number(self.tol, "tol", 0)
-        require_number(self.max_iter, "max_iter", 1, kind=Integral)
         with Workers(self.n_jobs):
             cells = read_cells(X)
             weights = row_weights(sample_weight, len(cells.numbers))
@@ -59,31 +62,41 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 raise ValueError(
                     "sample_weight counts rows, and these add up to under 2; scale them up"
                 )
-            layout = Layout.learn(cells, describe(cells, self.columns, weights), weights)
-            if self.n_components is not None:
-                require_number(self.n_components, "n_components", 1, len(layout.scales), Integral)
-            table, random = layout.table(cells, weights), check_random_state(self.random_state)
-            network = self._search(table, random)
-            model = network.model.fit(self.max_iter, self._tolerance())
+            self._fit(cells, model_columns(cells, self.columns, weights, self._rescales()), weights)
+        validate_data(self, X, skip_check_array=True)
+        return self
 
-            validate_data(self, X, skip_check_array=True)
-            self._layout, self._fitted = layout, Fitted.of(network)
-            self.column_types_ = {column.name: column.kind for column in layout.columns}
-            self.n_components_, self.noise_variance_ = (
-                network.n_factors,
-                network.noise() * layout.scales**2,
-            )
-            self.cost_history_ = np.array(model.history) + weights @ layout.log_jacobian(table)
-            self.cost_ = float(self.cost_history_[-1])
-            self.n_iter_, self.converged_ = len(model.history), model.converged
-            self._describe(network, table, random)
+    def _fit(self, cells: Cells, columns: list[Column], weights: np.ndarray) -> None:
+        require_number(self.tol, "tol", 0)
+        require_number(self.max_iter, "max_iter", 1, kind=Integral)
+        layout = Layout.learn(cells, columns, weights)
+        if self.n_components is not None:
+            require_number(self.n_components, "n_components", 1, len(layout.scales), Integral)
+        table, random = layout.table(cells, weights), check_random_state(self.random_state)
+        network = self._search(table, random)
+        model = network.model.fit(self.max_iter, self._tolerance())
+
+        self._layout, self._fitted = layout, Fitted.of(network)
+        self.column_types_ = {column.name: column.kind for column in layout.columns}
+        self.n_components_, self.noise_variance_ = (
+            network.n_factors,
+            network.noise() * layout.scales**2,
+        )
+        self.cost_history_ = np.array(model.history) + weights @ layout.log_jacobian(cells, table)
+        self.cost_ = float(self.cost_history_[-1])
+        self.n_iter_, self.converged_ = len(model.history), model.converged
+        self._describe(network, table, random)
         if not self.converged_:
             warnings.warn(
                 f"The cost was still falling after max_iter={self.max_iter} sweeps.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
+
+    def _size(self) -> str:
+        sizes = {"cluster": "n_clusters_", "factor": "n_components_", "hidden unit": "n_hidden_"}
+        counts = {noun: getattr(self, name) for noun, name in sizes.items() if hasattr(self, name)}
+        return ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
 
     def transform(self, X: Any, return_std: bool = False) -> Any:
         """Each row's posterior mean factors, and with `return_std` their standard deviations."""
@@ -92,32 +105,24 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             mean, cov = self._factors(network)
             return np.stack(np.broadcast_arrays(mean, np.sqrt(diagonal(cov))), axis=1)
 
-        mean, std = self._for_rows(self._table(X)[1], factors).swapaxes(0, 1).copy()
+        mean, std = self._for_rows(self._table(X), factors).swapaxes(0, 1).copy()
         return (mean, std) if return_std else mean
 
     def impute(self, X: Any) -> Any:
-        """A copy of `X` with its gaps filled: numbers by their mean, labels by the likeliest."""
-        cells, table = self._table(X)
-        expected = self._for_rows(table, Network.expected_values)
-        columns = self._layout.cells_from(expected)
-        gaps = np.transpose([cells.gaps(place) for place in range(len(columns))])
-        for place, column in enumerate(self._layout.columns):
-            if column.kind == "binomial":  # the expected share of its trials
-                other = column.trials_column
-                trials: Any = np.median(column.trials)
-                if other is not None:
-                    trials = columns[other] = np.where(
-                        gaps[:, other], trials, cells.numbers[:, other]
-                    )
-                columns[place] = columns[place] * trials
-        return fill_gaps(X, gaps, columns)
+        """A copy of `X` with its gaps filled.
+
+        Labels, integer dtypes and columns that are declared discrete get valid values, and other
+        columns their posterior mean.
+        """
+        cells = matching_cells(self, X)
+        return fill_gaps(X, cells, fillings(cells, self._layout.columns, self._guesses(cells)))
 
     def score_samples(self, X: Any) -> np.ndarray:
         """A lower bound on the log-probability of each row's observed cells, in its own units."""
-        _, table = self._table(X)
-        return -self._for_rows(
-            table, lambda network: network.model.row_costs()
-        ) - self._layout.log_jacobian(table)
+        cells = matching_cells(self, X)
+        table = self._table(cells)
+        costs = self._for_rows(table, lambda network: network.model.row_costs())
+        return -costs - self._layout.log_jacobian(cells, table)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean of `score_samples`."""
@@ -140,13 +145,18 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         moments = network.variables["factors"].moments()
         return moments.mean, moments.cov
 
-    def _table(self, X: Any) -> tuple[Cells, Table]:
-        check_is_fitted(self)
-        cells = read_cells(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        if cells.library and self._layout.library and cells.names != list(self.column_types_):
-            raise ValueError("X must have the same columns as in fit, in the same order")
-        return cells, self._layout.table(cells, np.ones(len(cells.numbers)))
+    def _table(self, X: Any) -> Table:
+        cells = X if isinstance(X, Cells) else matching_cells(self, X)
+        return self._layout.table(cells, np.ones(len(cells.numbers)))
+
+    def _guesses(self, cells: Cells) -> dict[int, np.ndarray]:
+        """For the gaps of each column, their means or their levels' probabilities."""
+
+        def moments(network: Network) -> np.ndarray:
+            return np.stack([network.expected_values(), network.expected_variances()], axis=1)
+
+        guesses = self._layout.guesses(*self._for_rows(self._table(cells), moments).swapaxes(0, 1))
+        return {place: each[cells.gaps(place)] for place, each in guesses}
 
     def _for_rows(self, table: Table, result: Callable[[Network], np.ndarray]) -> np.ndarray:
         *clusters, _, n_features = self._fitted.means["weights 0"].shape

@@ -1,5 +1,7 @@
 """Users' arrays and frames as plain cells, and back."""
 
+import datetime
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -10,6 +12,9 @@ from sklearn.utils import check_array
 from pauca.factors.summaries import has_gaps
 from pauca.rows.checks import unmasked
 
+_CONTAINERS = list | tuple | dict | set | np.ndarray
+_TIMES = datetime.date | datetime.time | datetime.timedelta
+
 
 class Cells(NamedTuple):
     """`numbers` is NaN where a cell is missing, and throughout the columns that hold labels."""
@@ -18,6 +23,7 @@ class Cells(NamedTuple):
     numbers: np.ndarray
     labels: dict[int, np.ndarray]  # object arrays, with None where missing
     library: str | None  # of a frame
+    dtypes: Mapping[int, Any] = {}  # "integer", a carried kind, or ordered levels in a list
 
     def column(self, place: int) -> np.ndarray:
         """As objects, with None where missing."""
@@ -28,8 +34,18 @@ class Cells(NamedTuple):
 
     def gaps(self, place: int) -> np.ndarray:
         if place in self.labels:
-            return np.array([label is None for label in self.labels[place]])
+            return np.equal(self.labels[place], None)  # type: ignore[call-overload]
         return np.isnan(self.numbers[:, place])
+
+    def rows(self, chosen: Any) -> "Cells":
+        labels = {place: each[chosen] for place, each in self.labels.items()}
+        return self._replace(numbers=self.numbers[chosen], labels=labels)
+
+    def hiding(self, hidden: np.ndarray) -> "Cells":
+        labels = {
+            at: np.where(hidden[:, at], np.array(None), each) for at, each in self.labels.items()
+        }
+        return self._replace(numbers=np.where(hidden, np.nan, self.numbers), labels=labels)
 
 
 def read_cells(X: Any) -> Cells:
@@ -37,8 +53,10 @@ def read_cells(X: Any) -> Cells:
     if isinstance(frame, nw.DataFrame):
         if frame.shape[0] == 0 or frame.shape[1] == 0:
             raise ValueError(f"X has no cells: its shape is {frame.shape}")
-        columns = [_from_series(series) for series in frame.iter_columns()]
+        dtypes = dict(enumerate(map(_dtype, frame.iter_columns())))
+        columns = list(map(_from_series, frame.iter_columns(), dtypes.values()))
         cells = _from_columns(frame.columns, columns, frame.implementation.value)
+        cells = cells._replace(dtypes=dtypes)
     else:
         if isinstance(X, list) and np.asarray(X).dtype.kind == "U":  # numbers would become text
             X = np.array(X, object)
@@ -48,33 +66,28 @@ def read_cells(X: Any) -> Cells:
             cells = Cells(names, array.astype(np.float64, copy=False), {}, None)
         else:
             cells = _from_columns(names, [_from_objects(each) for each in array.T], None)
+        if np.ma.is_masked(X) and X.dtype.kind in "iu":
+            cells = cells._replace(dtypes=dict.fromkeys(names, "integer"))
     if has_gaps(cells.numbers).any() and (infinite := np.isinf(cells.numbers)).any():
         row, place = np.argwhere(infinite)[0]
         raise ValueError(f"X[{row}, {cells.names[place]!r}] is infinite")
     return cells
 
 
-def fill_gaps(X: Any, gaps: np.ndarray, columns: list[np.ndarray]) -> Any:
-    """A copy of `X`, of its own type, with the values of `columns` wherever `gaps` is true."""
+def fill_gaps(X: Any, cells: Cells, fillings: Mapping[int, np.ndarray]) -> Any:
+    """A copy of `X`, of its own type. `fillings` has the values for the gaps of some columns."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
-        filled = np.array(unmasked(X), object if any(c.dtype == object for c in columns) else None)
-        for place, column in enumerate(columns):
-            filled[gaps[:, place], place] = column[gaps[:, place]]
+        has_labels = cells.labels or any(each.dtype == object for each in fillings.values())
+        filled = np.array(unmasked(X), object if has_labels else None)
+        for place, values in fillings.items():
+            filled[cells.gaps(place), place] = values
         return filled
-    changed = []
-    for series, missing, column in zip(frame.iter_columns(), gaps.T, columns, strict=True):
-        if missing.any():
-            values = column[missing].tolist()
-            if column.dtype != object and not series.dtype.is_float():
-                whole = series.dtype.is_integer() and (column[missing] % 1 == 0).all()
-                series = series if whole else series.cast(nw.Float64)
-            elif column.dtype == object and series.dtype != nw.Object and series.is_null().all():
-                series = series.cast(nw.String)
-            new = nw.new_series(series.name, values, backend=frame.implementation)
-            changed.append(
-                series.scatter(np.flatnonzero(missing).tolist(), _cast_like(new, series))
-            )
+    changed = [
+        _filled(series, np.flatnonzero(cells.gaps(place)), fillings[place])
+        for place, series in enumerate(frame.iter_columns())
+        if len(fillings.get(place, ()))
+    ]
     return frame.with_columns(changed).to_native() if changed else frame.clone().to_native()
 
 
@@ -85,22 +98,63 @@ def make_table(names: list[Any], columns: list[np.ndarray], library: str | None)
     return nw.from_dict(dict(zip(names, lists, strict=True)), backend=library).to_native()  # type: ignore[arg-type]
 
 
-def _cast_like(new: Any, series: Any) -> Any:
-    if series.implementation.is_pandas_like():  # pandas converts values as it stores them
-        return new.to_list()
-    return new.cast(series.dtype)
+def frame_like(X: Any, names: list[Any], values: np.ndarray) -> Any:
+    """A frame with a row for each of `X`: of its library and with its index, or else of pandas."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame) and not frame.implementation.is_pandas():
+        return make_table(list(map(str, names)), list(values.T), frame.implementation.value)
+    import pandas as pd
+
+    return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
 
-def _from_series(series: Any) -> np.ndarray:
+def _filled(series: Any, gaps: np.ndarray, values: np.ndarray) -> Any:
+    native, is_labels = series.to_native(), values.dtype == object
+    if series.is_null().all() and not _can_hold(series.dtype, is_labels):  # it had no type to keep
+        return nw.new_series(series.name, values.tolist(), backend=series.implementation)
+    if series.dtype.is_integer():  # a small type must not wrap round
+        limits = np.iinfo(str(series.dtype).lower())
+        values = values.astype(float).clip(limits.min, limits.max)
+    if not series.implementation.is_pandas_like():
+        new = nw.new_series(series.name, values.tolist(), backend=series.implementation)
+        return series.scatter(gaps.tolist(), new.cast(series.dtype))
+    if native.dtype == "category":
+        unlisted = [each for each in dict.fromkeys(values) if each not in native.cat.categories]
+        native = native.cat.add_categories(unlisted)
+    native = native.copy()
+    native.iloc[gaps] = values.astype(np.float32) if series.dtype == nw.Float32 else values
+    return nw.from_native(native, series_only=True)
+
+
+def _can_hold(dtype: Any, labels: bool) -> bool:
+    general = dtype in (nw.Object, nw.Categorical, nw.Enum)
+    return general or (dtype in (nw.String, nw.Boolean) if labels else dtype.is_numeric())
+
+
+def _dtype(series: Any) -> Any:
+    present = series.drop_nulls()
+    if series.dtype.is_integer():  # floats could not tell larger ones apart
+        return "identifier" if len(present) and present.max() > 2**53 else "integer"
+    if series.dtype == nw.Object and isinstance(next(iter(present), None), _CONTAINERS):
+        return "text"
+    if series.dtype.is_temporal() or str(series.to_native().dtype).startswith("period"):
+        return "date"
+    if series.dtype == nw.Enum:
+        return list(series.dtype.categories)
+    known = (nw.Object, nw.String, nw.Boolean, nw.Categorical)
+    if series.dtype.is_numeric() or series.dtype in known or series.is_null().all():
+        return None
+    return "text"
+
+
+def _from_series(series: Any, dtype: Any) -> np.ndarray:
     missing = series.is_null().to_numpy()
-    values = np.full(len(series), None)
     if series.dtype.is_numeric():
         values = np.full(len(series), np.nan)
         values[~missing] = series.drop_nulls().cast(nw.Float64).to_numpy()
         return values
-    if series.dtype.is_temporal() or series.dtype.is_nested():
-        raise ValueError(f"Column {series.name!r} has dtype {series.dtype}; drop it, or convert it")
-    values[~missing] = series.drop_nulls().to_list()
+    values = np.full(len(series), None)
+    values[~missing] = "" if dtype in ("date", "text") else series.drop_nulls().to_list()
     return _from_objects(values) if series.dtype in (nw.Object, nw.String) else values
 
 
@@ -111,8 +165,8 @@ def _from_objects(values: np.ndarray) -> np.ndarray:
         None if each is None or (isinstance(each, Real) and each != each) else each
         for each in cells
     ]
-    if any(isinstance(each, str | bool) for each in cells):
-        return np.array(cells, object)
+    if any(isinstance(each, str | bool | _TIMES) for each in cells):
+        return np.array([str(each) if isinstance(each, _TIMES) else each for each in cells], object)
     return np.array([np.nan if each is None else float(each) for each in cells])
 
 

@@ -1,20 +1,15 @@
-"""What kind of values each column holds."""
+"""The types of column, and the values that each may take."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pauca.factors.cells import Cells
 
-KINDS = ("continuous", "binary", "categorical")
-MOST_LEVELS = 100
-_ROWS_TO_TRUST_TWO_VALUES = 20
-_NUMBERS_TO_DOUBT_TEXT = 10
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+MODELLED = ("continuous", "skewed", "positive", "count", "binary", "ordinal", "categorical")
+CARRIED = ("identifier", "date", "text", "empty", "ignored")
+_PLAUSIBLE = 1 / 3  # of the likeliest level's probability
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,15 @@ class Binomial:
 
 @dataclass
 class Column:
-    """`kind` is one of `KINDS` or "binomial"; or "constant" or "trials", which are not modelled."""
+    """`kind` is in `MODELLED` or `CARRIED`, or is "binomial", "trials" or "constant"."""
 
     name: Any
     kind: str
     levels: list[Any] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)  # of an ordinal column's levels
+    bend: float = 0.0  # a skewed column or a count is modelled as asinh(x / bend)
+    least: float = -np.inf
+    whole: bool = False  # whether it is declared to take only whole numbers, or only its levels
     trials_column: int | None = None
     trials: list[float] = field(default_factory=list)  # one fixed number, or typical ones
 
@@ -41,95 +40,71 @@ class Column:
     def width(self) -> int:
         return len(self.levels) if self.kind == "categorical" else 1
 
+    @property
+    def numeric(self) -> bool:
+        return all(isinstance(level, float) for level in self.levels)
+
+    @property
+    def points(self) -> np.ndarray:
+        """The levels as numbers: their values, or for labels their ranks."""
+        return np.array(self.levels if self.numeric else range(len(self.levels)), float)
+
     def labels(self, codes: np.ndarray) -> np.ndarray:
         """The levels with these numbers: floats if they all are, and otherwise objects."""
-        numeric = all(isinstance(level, float) for level in self.levels)
-        return np.array(self.levels, float if numeric else object)[codes]
+        return np.array(self.levels, float if self.numeric else object)[codes]
 
+    def codes(self, cells: Cells, place: int) -> np.ndarray:
+        """Each cell's level by number, or -1 if it is missing or is not among the levels."""
+        codes = {level: code for code, level in enumerate(self.levels)}
+        return np.array([codes.get(value, -1) for value in cells.column(place).tolist()], int)
 
-def describe(cells: Cells, declared: Mapping[Any, Any] | None, weights: np.ndarray) -> list[Column]:
-    """Infer each column's kind from the rows that have weight, unless it is declared."""
-    if not isinstance(declared, Mapping | None):
-        raise ValueError(
-            f"columns must map names to types, as in {{'q1': 'binary'}}; got {declared!r}"
-        )
-    kinds = {_place(cells, name): kind for name, kind in (declared or {}).items()}
-    counted = np.flatnonzero(weights)
-    head = np.sort(cells.numbers[counted[:64]], axis=0)
-    varied = (np.diff(head, axis=0) > 0).sum(axis=0) > 1  # spares most columns a full look
-    columns = []
-    for place, name in enumerate(cells.names):
-        kind = kinds.get(place)
-        if isinstance(kind, Binomial):
-            columns.append(_binomial(cells, place, kind.trials, counted))
-        elif kind is not None and kind not in KINDS:
+    def known_codes(self, cells: Cells, place: int) -> np.ndarray:
+        codes = self.codes(cells, place)
+        if (unseen := (codes < 0) & ~cells.gaps(place)).any():
             raise ValueError(
-                f"Column {name!r} has the unknown type {kind!r}; use one of {KINDS} or Binomial"
+                f"Column {self.name!r} holds {cells.column(place)[unseen][0]!r}, which is not "
+                f"among its levels {self.levels[:10]}. Make it missing, or fit with another type "
+                "in columns=."
             )
-        elif varied[place] and kind in (None, "continuous"):
-            columns.append(Column(name, "continuous"))
-        else:
-            columns.append(_inspect(cells, place, kind, weights))
-    for other in [column.trials_column for column in columns]:
-        if other is not None and other not in kinds:
-            columns[other] = Column(cells.names[other], "trials")
-    return columns
+        return codes
 
+    def values(self, cells: Cells, place: int) -> np.ndarray:
+        """Its numbers, or the `points` of its labels."""
+        if self.numeric and not (self.levels and place in cells.labels):
+            return self.numbers(cells, place)
+        return np.append(self.points, np.nan)[self.known_codes(cells, place)]
 
-def _inspect(cells: Cells, place: int, kind: str | None, weights: np.ndarray) -> Column:
-    name, is_labels = cells.names[place], place in cells.labels
-    values = cells.column(place)
-    present = ~cells.gaps(place) & (weights > 0)
-    levels = sorted(set(values[present]), key=lambda level: (isinstance(level, str), level))
-    if not levels:
-        raise ValueError(f"Column {name!r} has no values; drop it")
-    if kind == "continuous" and is_labels:
-        raise ValueError(
-            f"Column {name!r} holds labels such as {levels[-1]!r}, so it is not continuous"
-        )
-    if kind == "binary" and not is_labels and levels[0] >= 0 and levels[-1] <= 1:
-        return Column(name, "binary", [0.0, 1.0])
-    if len(levels) == 1:
-        return Column(name, "constant", levels)
-    if kind is None and not is_labels:
-        codes = len(levels) == 2 and all(level % 1 == 0 for level in levels)
-        enough = weights[present].sum() >= _ROWS_TO_TRUST_TWO_VALUES
-        kind = "binary" if levels == [0, 1] or (codes and enough) else "continuous"
-    words = [level for level in levels if isinstance(level, str) and not _NUMBER.fullmatch(level)]
-    as_text = any(isinstance(level, str) for level in levels)
-    if kind is None and as_text and len(levels) - len(words) >= _NUMBERS_TO_DOUBT_TEXT:
-        raise ValueError(
-            f"Column {name!r} holds numbers, but also text such as {(words or levels)[-1]!r}. "
-            "Convert it, with NaN for missing values, or declare it categorical in columns=."
-        )
-    if kind == "continuous":
-        return Column(name, kind)
-    if len(levels) > (2 if kind == "binary" else MOST_LEVELS):
-        limit = "a binary column has 2" if kind == "binary" else f"the limit is {MOST_LEVELS}"
-        raise ValueError(
-            f"Column {name!r} has {len(levels)} different values, but {limit}. If it holds "
-            "identifiers, drop it."
-        )
-    return Column(name, "binary" if len(levels) == 2 else "categorical", levels)
+    def numbers(self, cells: Cells, place: int) -> np.ndarray:
+        if place in cells.labels and not cells.gaps(place).all():
+            raise ValueError(f"Column {self.name!r} must hold numbers, but holds labels")
+        return cells.numbers[:, place]
 
+    def is_whole(self, dtype: Any) -> bool:
+        """Whether its gaps need valid values, given its entry in `Cells.dtypes`."""
+        return self.whole or dtype is not None or not self.numeric
 
-def _binomial(cells: Cells, place: int, trials: Any, counted: np.ndarray) -> Column:
-    name = cells.names[place]
-    if np.isnan(cells.numbers[counted, place]).all():
-        raise ValueError(f"Column {name!r} has no counts")
-    if isinstance(trials, Real):
-        if not 0 < float(trials) < np.inf:
-            raise ValueError(f"The trials of column {name!r} must be above 0; got {trials}")
-        return Column(name, "binomial", trials=[float(trials)])
-    other = _place(cells, trials)
-    values = cells.numbers[counted, other]
-    if other == place or np.isnan(values).all():
-        raise ValueError(f"The trials of column {name!r} must be another column of numbers")
-    typical = np.nanquantile(values, (np.arange(100) + 0.5) / 100, method="nearest")
-    return Column(name, "binomial", trials_column=other, trials=typical.tolist())
+    def best(self, guesses: np.ndarray, dtype: Any) -> np.ndarray:
+        """What fills a gap, given its mean or, if the column has levels, their probabilities."""
+        whole = self.is_whole(dtype)
+        if not self.levels:
+            means = np.maximum(guesses, self.least)
+            return means.round() if whole else means
+        if self.kind in ("categorical", "constant"):
+            return self.labels(guesses.argmax(axis=1))
+        means = guesses @ self.points
+        if not whole:
+            return means
+        # The level nearest the mean may be one that hardly occurs.
+        plausible = guesses >= _PLAUSIBLE * guesses.max(axis=1, keepdims=True)
+        return self.labels(np.where(plausible, abs(self.points - means[:, None]), np.inf).argmin(1))
 
-
-def _place(cells: Cells, name: Any) -> int:
-    if name not in cells.names:
-        raise ValueError(f"X has no column {name!r}; its columns start with {cells.names[:8]}")
-    return cells.names.index(name)
+    def trials_in(self, cells: Cells, place: int) -> np.ndarray:
+        """Each row's number of trials, for a binomial column."""
+        counts, other = self.numbers(cells, place), self.trials_column
+        trials = np.full(len(counts), self.trials[0]) if other is None else cells.numbers[:, other]
+        if (wrong := (counts < 0) | (counts > trials)).any():
+            row = wrong.argmax()
+            raise ValueError(
+                f"X[{row}, {self.name!r}] counts {counts[row]:g} out of {trials[row]:g} trials"
+            )
+        return trials

@@ -28,7 +28,7 @@ def most_factors(table: Table) -> int:
 
 def fit_linear(table: Table, n_factors: int | None, posterior: str = "structured") -> Network:
     """A network near its optimum if the size was searched for, and otherwise only started."""
-    best = _from_a_sample(table, n_factors, posterior) or _from_axes(table, n_factors, posterior)
+    best = _from_a_sample(table, n_factors, posterior) or from_axes(table, n_factors, posterior)
     if n_factors:
         return best
     best, most = _without_dead(roughly_fitted(best)), most_factors(table)
@@ -43,7 +43,8 @@ def fit_linear(table: Table, n_factors: int | None, posterior: str = "structured
     return with_fewest_factors(best, lambda smaller, _: roughly_fitted(smaller))
 
 
-def _from_axes(table: Table, n_factors: int | None, posterior: str) -> Network:
+def from_axes(table: Table, n_factors: int | None, posterior: str) -> Network:
+    """A start, by default with a factor for each principal axis that stands out from noise."""
     values = in_units_of_noise(table.centred(), table.weights)
     scores, variances = principal_scores(values, table.weights, n_factors or most_factors(table))
     noise_edge = (1 + np.sqrt(values.shape[1] / table.weights.sum())) ** 2  # Marchenko and Pastur

@@ -61,7 +61,7 @@ class FactorMixture(FactorModel):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of coming from each cluster."""
-        return self._for_rows(self._table(X)[1], lambda network: network.variables["clusters"].mean)
+        return self._for_rows(self._table(X), lambda network: network.variables["clusters"].mean)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest cluster."""

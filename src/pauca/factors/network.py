@@ -17,6 +17,7 @@ from pauca.blocks import (
     Binary,
     Block,
     Bump,
+    Censored,
     Gaussian,
     HiddenLayer,
     Linear,
@@ -30,8 +31,7 @@ from pauca.blocks import (
     Stack,
     Variable,
 )
-from pauca.blocks.logistic import logistic_moments
-from pauca.blocks.observations import tilted_bound
+from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.factors.table import Group, Table
 
 # Priors, for columns of variance 1 and for logits. All four are logarithms of precisions.
@@ -41,6 +41,7 @@ _USUAL_NOISE, _USUAL_HIDDEN_NOISE = 1.0, 8.0
 
 _THRESHOLD_NOISE = {
     "continuous": 0,
+    "censored": 0,
     "binary": np.pi**2 / 3,
     "binomial": np.pi**2 / 3,
     "categorical": np.pi**2 / 6,
@@ -130,17 +131,19 @@ class Network:
             posterior=self._for_weights,
         )
         self.read_outs.append(weights)
-        output = Linear(features, weights, joint=group.kind == "categorical")
         if group.kind == "categorical":
-            return Softmax(data, output)
+            return Softmax(data, Linear(features, weights, joint=True))
         if group.kind == "binary":
-            return Binary(data, output)
+            return Binary(data, Linear(features, weights))
         ceiling = (
-            -np.log(self.table.least_noise[group.outputs]) if group.kind == "continuous" else 8.0
+            8.0 if group.kind == "binomial" else -np.log(self.table.least_noise[group.outputs])
         )
         noise = self._log_precision(f"noise {index}", group.size, _USUAL_NOISE, ceiling=ceiling)
         if group.kind == "continuous":
             return Regression(data, features, weights, noise)
+        output = Linear(features, weights)
+        if self.table.limits is not None and group.kind == "censored":
+            return Censored(self.table.limits[..., 0], self.table.limits[..., 1], output, noise)
         logits = self._gaussian(
             "logits",
             group.size,
@@ -202,20 +205,36 @@ class Network:
         ).centred()
 
     def expected_values(self) -> np.ndarray:
-        """The posterior mean of every cell of the table; for a discrete one, a probability."""
+        """Every output's posterior mean; for a binary or categorical one, a probability."""
         expected = np.zeros(self.table.values.shape)
         for group, observation in zip(self.table.groups, self.observations, strict=True):
             first, *others = map(self.model.moments, observation.parents)
             if group.kind == "continuous":
                 values = first.mean @ others[0].mean.mT
+            elif group.kind == "censored":
+                values = first.mean
             elif group.kind == "categorical":
                 values = tilted_bound(first)[1]
             else:
                 values = logistic_moments(first)[1]
-            if self.n_clusters:
-                values = np.einsum("nc,cnd->nd", self.variables["clusters"].mean, values)
-            expected[:, group.outputs] = values
+            expected[:, group.outputs] = self._over_clusters(values)
         return expected
+
+    def expected_variances(self) -> np.ndarray:
+        """Of a new value of each continuous or censored output, with its noise."""
+        variances = np.tile(self.noise(), (self.n_rows, 1))
+        for group, weights in zip(self.table.groups, self.read_outs, strict=True):
+            if group.kind in ("continuous", "censored"):
+                inputs = map(self.model.moments, (self.features, weights))
+                output = Linear(self.features, weights).forward(*inputs)
+                spread = output.var + (output.mean - self._over_clusters(output.mean)) ** 2
+                variances[:, group.outputs] += self._over_clusters(spread)
+        return variances
+
+    def _over_clusters(self, values: np.ndarray) -> np.ndarray:
+        if not self.n_clusters:
+            return values
+        return np.einsum("nc,cnd->nd", self.variables["clusters"].mean, values)
 
 
 def shared_part(state: State) -> State:

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
+from pauca.factors import scales
+from pauca.factors.columns import CARRIED, Column
 from pauca.factors.inference import Fitted
 from pauca.factors.layout import Layout
 
@@ -32,19 +34,27 @@ def draw_columns(
             drawn += random.gumbel(size=drawn.shape)  # the largest is then a draw from the soft-max
         outputs[:, group.outputs] = drawn
 
+    outputs = outputs * layout.scales + layout.centres
+    columns = [_cells(column, outputs[:, at:], random) for _, column, at in layout.outputs()]
+
     # Counts come last, as they need their trials. Those are drawn from the training rows.
-    columns = layout.cells_from(outputs)
-    for place in {column.trials_column for column in layout.columns} - {None}:
-        typical = next(column.trials for column in layout.columns if column.trials_column == place)
-        columns[place] = random.choice(typical, n_rows)  # type: ignore[index]
-    for place, (column, start) in enumerate(zip(layout.columns, layout.starts(), strict=False)):
-        if column.kind == "binary":
-            columns[place] = column.labels(random.binomial(1, expit(outputs[:, start])))
-        elif column.kind == "binomial":
-            trials = (
-                column.trials[0] if column.trials_column is None else columns[column.trials_column]
-            )
-            columns[place] = 1.0 * random.binomial(
-                np.floor(trials).astype(int), expit(outputs[:, start])
-            )
+    typical = {column.trials_column: column.trials for column in layout.columns}
+    for place, _, _ in layout.outputs("trials"):
+        columns[place] = random.choice(typical[place], n_rows)
+    for place, column, start in layout.outputs("binomial"):
+        trials = column.trials[0] if column.trials_column is None else columns[column.trials_column]
+        whole = np.floor(np.maximum(trials, 0)).astype(int)
+        columns[place] = 1.0 * random.binomial(whole, expit(outputs[:, start]))
     return columns
+
+
+def _cells(column: Column, outputs: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    if column.kind in CARRIED:
+        return np.full(len(outputs), np.nan)
+    if column.kind == "binary":
+        return column.labels(random.binomial(1, expit(outputs[:, 0])))
+    if column.bend or column.kind == "ordinal":
+        return scales.shown(column, outputs[:, 0])
+    if column.levels:
+        return column.labels(outputs[:, : column.width].argmax(axis=1))
+    return outputs[:, 0]

@@ -26,10 +26,14 @@ class Table(NamedTuple):
     trials: np.ndarray  # for the binomial outputs
     weights: np.ndarray
     least_noise: np.ndarray
+    limits: np.ndarray | None = None  # of the censored outputs, with shape (rows, outputs, 2)
 
     def rows(self, chosen: Any) -> "Table":
         return self._replace(
-            values=self.values[chosen], trials=self.trials[chosen], weights=self.weights[chosen]
+            values=self.values[chosen],
+            trials=self.trials[chosen],
+            weights=self.weights[chosen],
+            limits=None if self.limits is None else self.limits[chosen],
         )
 
     def centred(self) -> np.ndarray:

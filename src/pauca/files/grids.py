@@ -5,25 +5,33 @@ import io
 import re
 import warnings
 from collections import Counter
-from pathlib import Path
 from typing import NamedTuple
 
 import clevercsv
 import pandas as pd
-from bs4 import UnicodeDammit
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+_WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 200_000
 
 
 class Grid(NamedTuple):
-    rows: dict[int, list[str]]  # by line number, and without surrounding spaces
-    separator: str | None  # None for a sheet
+    rows: dict[int, list[str]]  # by the number of their last line, and without surrounding spaces
+    separator: str | None
+    sheet: str | None = None
 
 
-def text_grid(path: Path, separator: str | None) -> Grid:
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if not text or not text.strip():
+def decoded(content: bytes) -> tuple[str, str, bytes]:
+    """The text, its encoding, and its byte order mark."""
+    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    mark = content[: len(content) - len(EncodingDetector.strip_byte_order_mark(content)[0])]
+    return found.unicode_markup or "", found.original_encoding or "utf-8", mark
+
+
+def text_grid(content: bytes, separator: str | None) -> Grid:
+    text = decoded(content)[0]
+    if not text.strip():
         raise ValueError("it is empty")
     if "\0" in text:
         raise ValueError("it is not text; save it as CSV, xlsx or parquet")
@@ -44,9 +52,9 @@ def text_grid(path: Path, separator: str | None) -> Grid:
     return Grid(dict(rows), separator)
 
 
-def sheet_grid(path: Path, sheet: str | None) -> Grid:
+def sheet_grid(content: bytes, sheet: str | None) -> Grid:
     # The engine warns pandas, not us, of defaults that will change.
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with io.BytesIO(content) as file, warnings.catch_warnings(action="ignore"):
         try:
             sheets = pd.read_excel(
                 file, None, header=None, dtype=object, na_filter=False, engine="calamine"
@@ -58,20 +66,20 @@ def sheet_grid(path: Path, sheet: str | None) -> Grid:
         raise ValueError("it is empty")
     if sheet not in filled and (sheet or len(filled) > 1):
         raise ValueError(f"its sheets are {', '.join(filled)}; choose one with --sheet")
-    rows = sheets[sheet or filled[0]].to_numpy()
-    return Grid(
-        {line: [str(cell).strip() for cell in row] for line, row in enumerate(rows, 1)}, None
-    )
+    sheet = sheet or filled[0]
+    rows = ([str(cell).strip() for cell in row] for row in sheets[sheet].to_numpy())
+    return Grid(dict(enumerate(rows, 1)), None, sheet)
 
 
 def _sniffed(lines: list[str]) -> str:
     sample = [line for line in lines[:_SNIFFED_LINES] if line.strip()]
     text = "".join(sample)[:_SNIFFED_CHARACTERS]
     dialect = clevercsv.Sniffer().sniff(text, delimiters=list(",;\t|"))
-    width, count = Counter(len(line.split()) for line in sample).most_common(1)[0]
+    width, count = Counter(len(_WORD.findall(line)) for line in sample).most_common(1)[0]
     spaced = width > 1 and len(sample) - count <= max(1, len(sample) // 5)
     if dialect is None or not dialect.delimiter:
         return " " if spaced else "\t"  # any separator reads one column
     # Spaced numbers with decimal commas hold commas only between digits.
     only_decimal = dialect.delimiter == "," and not re.search(r"\D,|,\D|,\d+,", text)
-    return " " if spaced and only_decimal else dialect.delimiter
+    only_quoted = dialect.delimiter not in re.sub(r'(?<!\S)"[^"]*"(?!\S)', "", text)
+    return " " if spaced and (only_decimal or only_quoted) else dialect.delimiter

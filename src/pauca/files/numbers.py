@@ -9,15 +9,16 @@ MISSING = frozenset(
     ["", "?", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"]  # noqa: RUF001
 )
 _SPACES = " \u00a0\u202f'\u2019"  # any of these may group thousands
+_SYMBOL = re.compile(r"-?([$€£¥]\s?)?.*?\d(\s?[%$€£¥])?")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     whole = rf"(0|[1-9]\d*|[1-9]\d{{0,2}}([{grouping}{_SPACES}]\d{{3}})+)"
     body = rf"({whole}(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?"
-    return re.compile(rf"[-+\u2212]?({body}|inf(inity)?)", re.IGNORECASE | re.ASCII)
+    return re.compile(rf"(?!\d{{16,}}$)[-+\u2212]?({body}|inf(inity)?)", re.IGNORECASE | re.ASCII)
 
 
-# A leading zero, as in 007, marks a code and not a number.
+# A leading zero, as in 007, marks a code and not a number; so do more digits than a float holds.
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PYTHON = {
     decimal: str.maketrans({decimal: ".", "\u2212": "-"} | dict.fromkeys(grouping + _SPACES))
@@ -31,6 +32,17 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str, decimals: Iterable[str] = ".,") -> bool:
     return any(_NUMBER[decimal].fullmatch(cell) for decimal in decimals)
+
+
+def without_symbol(cells: Sequence[str]) -> tuple[Sequence[str], str]:
+    """Take a currency or per cent sign off numbers, and give a format that restores it."""
+    found = _SYMBOL.fullmatch(next((cell for cell in cells if not is_missing(cell)), ""))
+    if not found or not (symbol := (found[1] or found[2] or "").strip()):
+        return cells, "{}"
+    bare = [cell.replace(symbol, "", 1).strip() for cell in cells]
+    if not all(is_number(cell) or is_missing(cell) for cell in set(bare)):
+        return cells, "{}"
+    return bare, f"{found[1] or ''}{{}}{found[2] or ''}"
 
 
 def decimal_mark(cells: Iterable[str], usual: str | None) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 ARRAY = (".npy",)
 IMAGE = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 SHEET = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", *SHEET)
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
+TABLE = (*TEXT, ".parquet", *SHEET)
 
 
 def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:

@@ -1,17 +1,19 @@
 """The one reader of tables. It says what it guessed, and refuses to guess what is ambiguous."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pauca.files.grids import SEPARATORS, Grid, sheet_grid, text_grid
-from pauca.files.numbers import as_numbers, decimal_mark, is_missing, is_number
+from pauca.files.labels import gap_spellings
+from pauca.files.numbers import as_numbers, decimal_mark, is_missing, is_number, without_symbol
 from pauca.files.suffixes import SHEET
 
 MOST_BYTES = 500_000_000  # cells as text take about twelve times the file's size
@@ -26,6 +28,21 @@ class Dialect:
     decimal: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    missing: Sequence[str] = ()  # further spellings of a gap, such as -999
+
+
+class Source(NamedTuple):
+    """Where each cell of the frame came from."""
+
+    content: bytes
+    suffix: str
+    separator: str | None
+    sheet: str | None
+    decimal: str
+    header: bool
+    lines: list[tuple[int, int]]  # each row's first and last, from 1
+    places: list[int]  # each column's, from 0
+    symbols: Sequence[str]  # each column's format, such as "${}"
 
 
 class TableFile(NamedTuple):
@@ -33,24 +50,28 @@ class TableFile(NamedTuple):
 
     frame: pd.DataFrame
     notes: list[str]
+    source: Source | None = None  # parquet keeps its own types, and needs none
 
 
 def read_table(path: Path, given: Dialect | None = None) -> TableFile:
     given, suffix = given or Dialect(), path.suffix.lower()
     if suffix == ".parquet":
-        return _read_parquet(path)
+        return _read_parquet(path, given)
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"it is over {MOST_BYTES // 10**6} MB; save it as parquet or .npy")
-    is_sheet = suffix in SHEET
-    grid = sheet_grid(path, given.sheet) if is_sheet else text_grid(path, given.separator)
-    notes: list[str] = []
-    rows = _body(grid, notes)
+    content, notes = path.read_bytes(), list[str]()
+    grid = (
+        sheet_grid(content, given.sheet) if suffix in SHEET else text_grid(content, given.separator)
+    )
+    body, places = _body(grid, notes)
+    rows = list(body.values())
     header = _has_header(rows) if given.header is None else given.header
-    columns = list(zip(*rows[header:], strict=True))
-    if not columns:
+    n_above, names = _names(rows, notes) if header else (0, [""] * len(places))
+    if len(rows) == n_above:
         raise ValueError("it has names for its columns, but no rows")
-    names = _unique(rows[0] if header else [""] * len(columns), notes)
-    sample = chain.from_iterable(rows[header :: 1 + len(rows) // _SAMPLE_ROWS])
+    names = _unique(names, notes)
+    columns, symbols = zip(*map(without_symbol, zip(*rows[n_above:], strict=True)), strict=True)
+    sample = chain.from_iterable(each[:: 1 + len(rows) // _SAMPLE_ROWS] for each in columns)
     decimal = given.decimal or decimal_mark(sample, None if grid.separator == ";" else ".")
 
     separator = next((name for name, mark in SEPARATORS.items() if mark == grid.separator), None)
@@ -58,21 +79,29 @@ def read_table(path: Path, given: Dialect | None = None) -> TableFile:
     how += ["decimal commas"] * (decimal == ",") + ["a header" if header else "no header"]
     notes.insert(0, f"{len(columns[0]):,} rows and {len(names):,} columns: {', '.join(how)}")
     parsed = {
-        name: _parsed(name, cells, decimal) for name, cells in zip(names, columns, strict=True)
+        name: _parsed(name, cells, decimal, given.missing)
+        for name, cells in zip(names, columns, strict=True)
     }
-    return TableFile(pd.DataFrame(parsed), notes)
+    firsts = {last: before + 1 for before, last in pairwise([0, *grid.rows])}
+    lines = [(firsts[last], last) for last in body][n_above:]
+    source = Source(
+        content, suffix, grid.separator, grid.sheet, decimal, header, lines, places, symbols
+    )
+    return TableFile(pd.DataFrame(parsed), notes, source)
 
 
-def _read_parquet(path: Path) -> TableFile:
+def _read_parquet(path: Path, given: Dialect) -> TableFile:
     if not find_spec("pyarrow"):
         raise ValueError("reading parquet needs pyarrow; run pip install pyarrow")
     with path.open("rb") as file:
         frame = pd.read_parquet(file).rename(columns=str)
+    if given.missing:
+        frame = frame.mask(frame.isin([*given.missing, *_numbers_among(given.missing, ".")]))
     return TableFile(frame, [f"{len(frame):,} rows and {frame.shape[1]:,} columns"])
 
 
-def _body(grid: Grid, notes: list[str]) -> list[list[str]]:
-    """The rows of the table itself, all of one width, without titles and blank margins."""
+def _body(grid: Grid, notes: list[str]) -> tuple[dict[int, list[str]], list[int]]:
+    """The table's own rows by line, without titles and blank margins, and its columns' places."""
     rows = {line: row for line, row in grid.rows.items() if any(row)}
     if not rows:
         raise ValueError("it is empty")
@@ -91,7 +120,7 @@ def _body(grid: Grid, notes: list[str]) -> list[list[str]]:
     if blank := sum(line not in rows for line in grid.rows if first < line < last):
         notes.append(f"Passed over {blank} empty row(s)")
 
-    body = []
+    body = {}
     for line, row in rows.items():
         if line == first and len(row) == width - 1 and not any(map(is_number, row)):
             last_unused = not any(each[-1] for each in rows.values() if len(each) == width)
@@ -102,9 +131,11 @@ def _body(grid: Grid, notes: list[str]) -> list[list[str]]:
                     f"line {line} has {len(row)} cell(s), but most have {width}. Mend it, or if "
                     "the separator was mistaken, give it with --separator"
                 )
-            body.append(row[:width])
-    used = [place for place in range(width) if any(row[place] for row in body)]
-    return body if len(used) == width else [[row[place] for place in used] for row in body]
+            body[line] = row if len(row) == width else row[:width]
+    used = [place for place in range(width) if any(row[place] for row in body.values())]
+    if len(used) < width:
+        body = {line: [row[place] for place in used] for line, row in body.items()}
+    return body, used
 
 
 def _is_title(row: list[str], width: int, fullest: int, first_cells: Counter[str]) -> bool:
@@ -133,6 +164,29 @@ def _has_header(rows: list[list[str]]) -> bool:
     return not over_numbers and not any(top in below for top, below in pairs)
 
 
+def _names(rows: list[list[str]], notes: list[str]) -> tuple[int, list[str]]:
+    """The number of header lines, and the names. A second line holds units, or finer names."""
+    if len(rows) < 4:
+        return 1, rows[0]
+    columns = zip(rows[1], zip(*rows[2:_SAMPLE_ROWS], strict=True), strict=True)
+    over_numbers = [top for top, below in columns if sum(map(is_number, below)) > len(below) / 2]
+    words = [top for top in over_numbers if not is_missing(top)]
+    ruled = not "".join(rows[1]).strip("-=:")
+    if not ruled and (
+        len(words) < max(len(over_numbers) / 2, min(2, len(rows[0])))
+        or any(map(_has_digits, words))
+    ):
+        return 1, rows[0]
+    main, other = sorted(
+        rows[:2], key=lambda row: -len({cell for cell in row if not is_missing(cell)})
+    )
+    names = [cell or fallback for cell, fallback in zip(main, other, strict=True)]
+    notes.append(
+        f"The header has two lines; the names are {', '.join(map(repr, names[:3]))} and so on"
+    )
+    return 2, names
+
+
 def _has_digits(cell: str, decimals: str = ".,") -> bool:
     """A number, or a code such as 007."""
     return is_number(cell, decimals) or cell.isdigit()
@@ -159,15 +213,23 @@ def _unique(names: list[str], notes: list[str]) -> list[str]:
     return list(unique)
 
 
-def _parsed(name: str, cells: tuple[str, ...], decimal: str) -> np.ndarray | pd.Series:
+def _parsed(
+    name: str, cells: Sequence[str], decimal: str, missing: Sequence[str]
+) -> np.ndarray | pd.Series:
+    cells = ["" if cell in missing else cell for cell in cells] if missing else cells
     numbers = as_numbers(cells, decimal)
     if numbers is not None:
-        return numbers
-    present = [cell for cell in cells if not is_missing(cell)]
+        return np.where(np.isin(numbers, _numbers_among(missing, decimal)), np.nan, numbers)
+    gaps = gap_spellings(cells)
+    present = [cell for cell in cells if cell not in gaps]
     words = [cell for cell in present if not _has_digits(cell, decimal)]
     if 0 < len(words) < len(present) / 4:  # as text, the numbers would be quietly lost
         raise ValueError(
-            f"column {name!r} holds numbers, but also {words[0]!r}; correct that cell, or "
-            "leave it empty if it is missing"
+            f"column {name!r} holds numbers, but also {words[0]!r}; correct that cell, or if it "
+            "stands for a gap, say so with --missing"
         )
-    return pd.Series([None if is_missing(cell) else cell for cell in cells], dtype=object)
+    return pd.Series([None if cell in gaps else cell for cell in cells], dtype=object)
+
+
+def _numbers_among(spellings: Sequence[str], decimal: str) -> Any:
+    return as_numbers([each for each in spellings if is_number(each, decimal)], decimal)

@@ -121,6 +121,23 @@ def root(_: Any, vector: Any) -> Any:
 
 
 @_instruction
+def binary_parts(_: Any, vector: Any) -> Any:
+    """Each positive float64 lane as m * 2**e, with m from 1 to 2: the vectors m and e."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats, integers = args[0].type, ir.VectorType(ir.IntType(64), vector.width)
+        fraction, one, shift, bias = (
+            integers([each] * vector.width) for each in (2**52 - 1, 1023 << 52, 52, 1023)
+        )
+        bits = builder.bitcast(args[0], integers)
+        mantissa = builder.bitcast(builder.or_(builder.and_(bits, fraction), one), floats)
+        exponent = builder.sitofp(builder.sub(builder.lshr(bits, shift), bias), floats)
+        return context.make_tuple(builder, signature.return_type, [mantissa, exponent])
+
+    return types.UniTuple(vector, 2)(vector), emit
+
+
+@_instruction
 def largest(_: Any, vector: Any) -> Any:
     """The largest lane."""
 

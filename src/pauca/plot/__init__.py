@@ -1,5 +1,6 @@
 """Figures of models. Each function returns a Matplotlib figure, and none needs a display."""
 
+from pauca.plot.factors import cost_curve, row_map
 from pauca.plot.sparse import activities, atoms, learning_curve
 
-__all__ = ["activities", "atoms", "learning_curve"]
+__all__ = ["activities", "atoms", "cost_curve", "learning_curve", "row_map"]

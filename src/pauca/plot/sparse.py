@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.sparse
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogFormatter
 from numpy.typing import ArrayLike
 
+from pauca.plot.style import FAINT, INK, chart
 from pauca.rows.checks import as_matrix
-
-_INK, _FAINT = "#1f5f8b", "#8a8f98"
 
 
 def atoms(D: ArrayLike, shape: Sequence[int] | None = None) -> Figure:
@@ -26,7 +24,7 @@ def atoms(D: ArrayLike, shape: Sequence[int] | None = None) -> Figure:
     peaks = np.abs(D).max(axis=1, keepdims=True)
     shades = 0.5 + 0.5 * D / np.where(peaks > 0, peaks, 1)
     if shape is None:
-        figure, axes = _chart("Feature", "Atom", size=(9, 6))
+        figure, axes = chart("Feature", "Atom", size=(9, 6))
         axes.imshow(shades, cmap="gray", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
         return figure
     if math.prod(shape) != D.shape[1]:
@@ -49,9 +47,9 @@ def activities(codes: Any) -> Figure:
     counts = np.histogram(values / spread, edges)[0]
     counts[len(counts) // 2] += cells - len(values)
     gaussian = np.diff([math.erf(edge / math.sqrt(2)) for edge in edges]) / 2
-    figure, axes = _chart("Activity, in standard deviations", "Share of activities")
-    axes.stairs(counts / cells, edges, fill=True, color=_INK, label="Codes")
-    axes.plot((edges[1:] + edges[:-1]) / 2, gaussian, color=_FAINT, label="Gaussian")
+    figure, axes = chart("Activity, in standard deviations", "Share of activities")
+    axes.stairs(counts / cells, edges, fill=True, color=INK, label="Codes")
+    axes.plot((edges[1:] + edges[:-1]) / 2, gaussian, color=FAINT, label="Gaussian")
     axes.set_ylim(counts[counts > 0].min() / cells / 2, 1.5)
     axes.set_yscale("log")
     axes.legend(frameon=False)
@@ -63,18 +61,11 @@ def learning_curve(model: Any) -> Figure:
     if not hasattr(model, "learning_curve_"):
         raise ValueError("The model has no learning curve; only fit records one")
     seen, objective = model.learning_curve_.T
-    figure, axes = _chart("Rows seen", "Objective")
-    axes.semilogx(seen, objective, marker="o", markersize=4, color=_INK)
+    figure, axes = chart("Rows seen", "Objective")
+    axes.semilogx(seen, objective, marker="o", markersize=4, color=INK)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
     return figure
-
-
-def _chart(x: str, y: str, size: tuple[float, float] = (4.5, 3.2)) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=size, layout="constrained")
-    axes = figure.add_subplot(xlabel=x, ylabel=y)
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
 
 
 def _contact_sheet(tiles: np.ndarray) -> np.ndarray:

@@ -31,6 +31,12 @@ _CLASSES = {
     "Layout": "pauca.factors.layout:Layout",
     "FittedNetwork": "pauca.factors.inference:Fitted",
     "Anchors": "pauca.factors.inference:Anchors",
+    "Imputer": "pauca.imputation.estimator:Imputer",
+    "Ensemble": "pauca.imputation.ensemble:Ensemble",
+    "Family": "pauca.imputation.ensemble:Family",
+    "Coding": "pauca.imputation.coding:Coding",
+    "Clusters": "pauca.imputation.clusters:Clusters",
+    "Factors": "pauca.imputation.networks:Factors",
 }
 _NAMES = {place: name for name, place in _CLASSES.items()}
 

@@ -1,0 +1,82 @@
+"""The options that choose a table's columns and give their types."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from pauca.cli.terminal import say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="NAMES=TYPE",
+        help="continuous, skewed, positive, count, binary, ordinal, categorical, levels in order "
+        "as 'low<mid<high', or binomial:TRIALS. May be repeated.",
+    ),
+]
+Chosen = Annotated[
+    list[str] | None,
+    Option("--columns", metavar="NAMES", help="Model only these, as in a,b or first:last."),
+]
+Ignored = Annotated[
+    list[str] | None, Option("--ignore", metavar="NAMES", help="Leave these out of the model.")
+]
+
+
+def prepared(
+    frame: pd.DataFrame,
+    types: list[str] | None,
+    chosen: list[str] | None,
+    ignored: list[str] | None,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The frame with one spelling for each label, and its `columns=`."""
+    from pauca.files.labels import with_one_spelling
+
+    frame, notes = with_one_spelling(frame)
+    for note in notes:
+        say(note, err=True)
+    kept = _named(frame, chosen) if chosen else list(frame)
+    declared: dict[str, Any] = {name: "ignored" for name in frame if name not in kept}
+    declared |= dict.fromkeys(_named(frame, ignored or []), "ignored")
+    for entry in types or []:
+        names, equals, kind = entry.rpartition("=")
+        if not equals:
+            raise ValueError(f"--type needs a name and a type, as in age=continuous; got {entry!r}")
+        declared |= {name: _type(kind.strip(), frame, name) for name in _named(frame, [names])}
+    return frame, declared
+
+
+def _type(text: str, frame: pd.DataFrame, name: str) -> Any:
+    from pauca.factors.columns import Binomial
+
+    if text.startswith("binomial"):
+        trials = text.removeprefix("binomial").removeprefix(":")
+        if trials not in frame and not trials.isdigit():
+            raise ValueError(f"give a column or number of trials, as in {name}=binomial:10")
+        return Binomial(trials if trials in frame else int(trials))
+    if "<" not in text:
+        return text.lower()
+    known = {
+        str(level).removesuffix(".0").casefold(): level for level in frame[name].dropna().unique()
+    }
+    return [known.get(level.strip().casefold(), level) for level in text.split("<")]
+
+
+def _named(frame: pd.DataFrame, entries: list[str]) -> list[str]:
+    names, found = list(frame), []
+    for entry in entries:
+        for part in [entry] if entry in names else map(str.strip, entry.split(",")):
+            ends = [part] if part in names else part.split(":", 1)
+            if absent := [end for end in ends if end not in names]:
+                raise ValueError(
+                    f"it has no column {absent[0]!r}; its columns start with {names[:8]}"
+                )
+            places = list(map(names.index, ends))
+            found += names[min(places) : max(places) + 1]
+    return found

@@ -1,0 +1,118 @@
+"""`pauca factors`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from pauca.cli.columns import Chosen, Ignored, Types, prepared
+from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
+from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
+
+if TYPE_CHECKING:
+    from pauca.factors.study import Study
+
+_Rotation = StrEnum("_Rotation", "promax oblimin varimax none")
+FILES = ("scores.csv", "loadings.csv", "model.npz", "report.html")
+
+
+def factors(
+    table_file: Annotated[
+        Path, Argument(metavar="TABLE", help="A text table, workbook or parquet file.")
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder to write in.")
+    ],
+    n_factors: Annotated[
+        int | None,
+        Option(
+            "--factors", min=1, max=100, metavar="N", help="How many.  [default: by the evidence]"
+        ),
+    ] = None,
+    rotation: Annotated[
+        _Rotation, Option(help="The first two let factors correlate.")
+    ] = _Rotation.promax,
+    linear: Annotated[
+        bool, Option("--linear", help="Save time, and try no nonlinear model.")
+    ] = False,
+    types: Types = None,
+    chosen: Chosen = None,
+    ignored: Ignored = None,
+    missing: Missing = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Find the few factors behind a table, and report on them.
+
+    Writes report.html, scores.csv, loadings.csv and model.npz.
+
+    \b
+    Example:
+      pauca factors survey.csv -o results
+      pauca factors survey.csv -o results --columns q1:q25 --factors 5
+    """
+    from pauca.factors.study import study
+    from pauca.rows.progress import progress
+
+    if output.is_file():
+        raise ValueError(f"{output} is a file; -o needs a folder")
+    table = read_file(table_file, separator, decimal, header, sheet, missing)
+    output.mkdir(parents=True, exist_ok=True)
+    check_outputs([output / name for name in FILES], [table_file])
+    with about(table_file):
+        frame, declared = prepared(table.frame, types, chosen, ignored)
+        turn = None if rotation == "none" else rotation.value
+        with progress("Fitting") as advance:
+            found = study(frame, declared, n_factors, turn, not linear, seed, jobs, advance)
+    _summarise(found)
+    write_study(found, table_file.name, table.notes[1:], *(output / name for name in FILES))
+    say(f"Wrote {', '.join(FILES)} in {output}")
+    say(f"Open {(output / FILES[-1]).resolve().as_uri()}")
+
+
+def write_study(
+    found: Study,
+    source: str,
+    notes: list[str],
+    scores: Path,
+    loadings: Path,
+    model: Path,
+    report: Path,
+) -> None:
+    from pauca.files.writing import write_table
+    from pauca.plot.factor_report import factor_report
+    from pauca.saving.atomic import replacing
+
+    page = factor_report(found, source, notes)
+    write_table(scores, found.score_table())
+    write_table(loadings, found.loading_table())
+    found.model.save(model)
+    with replacing(report) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _summarise(found: Study) -> None:
+    by_type: dict[str, list[str]] = {}
+    for name, kind in found.model.column_types_.items():
+        by_type.setdefault(kind, []).append(name)
+    say_table(*((kind, _listed(names)) for kind, names in by_type.items()))
+    count, share = counted(len(found.factors), "factor"), found.shares.sum()
+    say(f"Found {count}, with {share:.0%} of the variance:")
+    lines = zip(found.factors, found.shares, found.markers(), found.minor(), strict=True)
+    say_table(
+        *(
+            (name, f"{share:3.0%}", "minor" if minor else "", _listed(markers))
+            for name, share, markers, minor in lines
+        )
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

@@ -1,0 +1,117 @@
+"""`pauca impute`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from pauca.cli.columns import Chosen, Ignored, Types, prepared
+from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
+from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def impute(
+    table_file: Annotated[
+        Path, Argument(metavar="TABLE", help="A text table, workbook or parquet file.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The filled table to write.")],
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Also write OUT-low and OUT-high, at a level such as 0.9."),
+    ] = None,
+    draws: Annotated[
+        int,
+        Option(
+            min=0, max=1000, metavar="N", help="Also write N multiple imputations, OUT-1 and on."
+        ),
+    ] = 0,
+    hnfa: Annotated[
+        bool, Option("--hnfa", help="Weigh HNFA too: slow, but good on smooth data.")
+    ] = False,
+    types: Types = None,
+    chosen: Chosen = None,
+    ignored: Ignored = None,
+    missing: Missing = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Fill in a table's gaps, and say how well each column can be predicted.
+
+    All else in the file stays as it is. A column of whole numbers gets whole numbers.
+
+    \b
+    Example:
+      pauca impute survey.csv -o filled.csv
+      pauca impute survey.xlsx -o filled.xlsx --interval 0.9 --draws 20
+    """
+    import warnings
+
+    from pauca.files.rewriting import write_filled
+    from pauca.files.writing import require_format
+    from pauca.imputation.estimator import MODELS, Imputer
+
+    if interval is not None and not 0 < interval < 1:
+        raise ValueError(f"--interval must lie between 0 and 1, as 0.9 does; got {interval:g}")
+    endings = ["low", "high"] * bool(interval) + list(map(str, range(1, draws + 1)))
+    outputs = [output, *(output.with_stem(f"{output.stem}-{ending}") for ending in endings)]
+    require_format(output)
+    check_outputs(outputs, [table_file])
+    table = read_file(table_file, separator, decimal, header, sheet, missing)
+    require_format(output, table.frame.shape)
+    with about(table_file), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
+        frame, declared = prepared(table.frame, types, chosen, ignored)
+        frame = _with_integers(frame, declared) if table.source else frame
+        models = MODELS if hnfa else MODELS[:2]
+        imputer = Imputer(columns=declared, models=models, random_state=seed, n_jobs=jobs).fit(
+            frame
+        )
+        results = [
+            imputer.transform(frame),
+            *(imputer.interval(frame, interval) if interval else ()),
+        ]
+        results += imputer.draw(frame, draws) if draws else []
+    _summarise(imputer, frame, results[0])
+    for path, result in zip(outputs, results, strict=True):
+        write_filled(path, table, result)
+        say(f"Wrote {path}")
+
+
+def _with_integers(frame: pd.DataFrame, declared: dict[str, Any]) -> pd.DataFrame:
+    numbers = frame.select_dtypes("float").fillna(0)
+    whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+    return frame.astype(
+        {name: "Int64" for name in numbers if whole[name] and declared.get(name) != "continuous"}
+    )
+
+
+def _summarise(imputer: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> None:
+    rows, gaps, left = (
+        [("column", "type", "gaps", "on cells that were hidden")],
+        frame.isna().sum(),
+        filled.isna().sum(),
+    )
+    for name, kind in imputer.column_types_.items():
+        skill = imputer.predictability_.get(name)
+        if skill is None:
+            verdict = "always the same" if kind == "constant" else "left as it is"
+        elif skill != skill:
+            verdict = "too few cells to tell"
+        elif kind in ("binary", "categorical"):
+            commonest = frame[name].value_counts(normalize=True).max()
+            verdict = f"{skill:4.0%} right; the commonest value is {commonest:.0%}"
+        else:
+            verdict = f"{max(skill, 0):4.0%} of the variance predicted"
+        rows.append((name, kind, f"{gaps[name]:,}", verdict))
+    say_table(*rows)
+    remaining = f"; {left.sum():,} in columns that are not modelled stay" if left.any() else ""
+    say(f"Filled {counted(int((gaps - left).sum()), 'gap')}{remaining}")

@@ -1,0 +1,164 @@
+"""All that a report on a table's factors says: the model, its rivals, and its odd rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pauca.factors.analysis import FactorAnalysis
+from pauca.factors.columns import CARRIED
+from pauca.factors.comparison import compare
+from pauca.factors.outliers import unusual_rows
+
+LEVEL, SALIENT = 0.9, 0.4
+MOST_ROWS, MOST_COLUMNS = 20_000, 2000  # rows beyond these get scores, but are not fitted to
+_COMPARED_ROWS, MOST_COMPARED_COLUMNS = 1000, 120
+_RESAMPLES, _SIZES_SHOWN = 30, 9
+_UNMODELLED = (*CARRIED, "constant", "trials")
+
+
+@dataclass
+class Study:
+    frame: pd.DataFrame
+    model: FactorAnalysis
+    n_fitted: int
+    costs: dict[int, float]  # by the number of factors
+    outputs: list[str]  # the modelled columns, with one entry for each level of a categorical one
+    loadings: np.ndarray  # the estimates, their lower limits and their upper limits
+    uniquenesses: np.ndarray
+    scores: np.ndarray
+    score_sds: np.ndarray
+    unusual: pd.DataFrame
+    comparison: pd.DataFrame | None
+    n_compared: int
+
+    @property
+    def factors(self) -> list[str]:
+        return [f"F{number}" for number in range(1, 1 + self.model.n_components_)]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each factor's share of the variance. Correlated ones split what they have in common."""
+        pattern = self.loadings[0]
+        return (pattern * (pattern @ self.model.factor_correlation_)).mean(axis=0)
+
+    def markers(self) -> list[list[str]]:
+        """For each factor, the columns that load clearly on it, with the strongest first."""
+        return [
+            [
+                self.outputs[at] + " (-)" * int(own[at] < 0)
+                for at in np.argsort(-abs(own))
+                if abs(own[at]) >= SALIENT
+            ]
+            for own in self.loadings[0].T
+        ]
+
+    def minor(self) -> list[bool]:
+        """A factor needs three clear columns to be more than a detail."""
+        return [len(markers) < 3 for markers in self.markers()]
+
+    def identifiers(self) -> list[str]:
+        return [name for name, kind in self.model.column_types_.items() if kind in CARRIED[:3]]
+
+    def score_table(self) -> pd.DataFrame:
+        """Each row's number, what identifies it, and its scores with their standard deviations."""
+        names = self.factors + [f"{factor} sd" for factor in self.factors]
+        scores = pd.DataFrame(np.hstack([self.scores, self.score_sds]).round(4), columns=names)
+        given = self.frame[self.identifiers()].reset_index(drop=True)
+        given = given.rename(columns={name: f"{name} (given)" for name in ("row", *names)})
+        return pd.concat([pd.Series(1 + given.index, name="row"), given, scores], axis=1)
+
+    def loading_table(self) -> pd.DataFrame:
+        names = [factor + end for end in ("", " low", " high") for factor in self.factors]
+        table = pd.DataFrame(np.hstack(list(self.loadings)), columns=names)
+        table.insert(0, "column", self.outputs)
+        return table.assign(uniqueness=self.uniquenesses).round(4)
+
+
+def study(
+    frame: pd.DataFrame,
+    columns: Mapping[Any, Any],
+    n_factors: int | None,
+    rotation: Any,
+    nonlinear: bool,
+    seed: int,
+    n_jobs: int | None,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Study:
+    if frame.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"it has {frame.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
+    sample = _sample(frame, MOST_ROWS, seed)
+
+    def fitted(size: int | None) -> FactorAnalysis:
+        return FactorAnalysis(size, rotation=rotation, columns=columns, random_state=seed).fit(
+            sample
+        )
+
+    best = fitted(None)
+    outputs = _outputs(best)
+    if len(outputs) < 2:
+        raise ValueError("only one of its columns can be modelled, and factors need several")
+    if (n_factors or 0) > len(outputs):
+        raise ValueError(
+            f"--factors is {n_factors}, but it has only {len(outputs)} columns to model"
+        )
+    advance(0.1)
+    fits = {best.n_components_: best}
+    for size in _sizes(best.n_components_, n_factors, len(outputs)):
+        fits[size] = fits.get(size) or fitted(size)
+    costs = {size: fits[size].cost_ for size in sorted(fits)}
+    model = fits[n_factors or min(costs, key=costs.__getitem__)].set_params(n_jobs=n_jobs)
+    advance(0.25)
+
+    limits = model.loadings_interval(sample, LEVEL, n_resamples=_RESAMPLES)
+    scores, score_sds = model.transform(frame, return_std=True)
+    unusual = unusual_rows(model, frame)
+    advance(0.6)
+    compared, comparison = _sample(frame, _COMPARED_ROWS, seed), None
+    if nonlinear and len(outputs) <= MOST_COMPARED_COLUMNS:
+        comparison = compare(compared, columns=columns, random_state=seed, n_jobs=n_jobs)
+    rows = list(outputs)
+    return Study(
+        frame,
+        model.set_params(n_jobs=None),
+        len(sample),
+        costs,
+        list(outputs.values()),
+        np.array([model.loadings_, *limits])[:, rows],
+        model.uniquenesses_[rows],
+        scores,
+        score_sds,
+        unusual,
+        comparison,
+        len(compared),
+    )
+
+
+def _sample(frame: pd.DataFrame, size: int, seed: int) -> pd.DataFrame:
+    """Random rows, and those that first show each value of a column that has few."""
+    if len(frame) <= size:
+        return frame
+    chosen = np.random.default_rng(seed).permutation(len(frame)) < size
+    for _, cells in frame.items():
+        firsts = ~cells.duplicated().to_numpy()
+        chosen |= firsts if firsts.sum() <= (11 if cells.dtype.kind in "iuf" else 101) else False
+    return frame[chosen]
+
+
+def _sizes(best: int, asked: int | None, n_outputs: int) -> list[int]:
+    below = np.linspace(1, max(best - 1, 1), _SIZES_SHOWN - 3).round().astype(int).tolist()
+    sizes = {*below, best + 1, best + 2}
+    return sorted({size for size in sizes if size < n_outputs} | {asked or best})
+
+
+def _outputs(model: FactorAnalysis) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for _, column, start in model._layout.outputs():
+        if column.kind == "categorical" or (column.kind == "binary" and not column.numeric):
+            levels = (str(level).removesuffix(".0") for level in column.levels[-column.width :])
+            names |= {at: f"{column.name}: {level}" for at, level in enumerate(levels, start)}
+        elif column.kind not in _UNMODELLED:
+            names[start] = column.name
+    return names

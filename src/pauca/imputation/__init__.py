@@ -1,0 +1,1 @@
+"""The imputer: an average of many quick models, weighted and calibrated on hidden cells."""
