@@ -190,3 +190,39 @@ def test_published_tables_give_their_known_traits(run, shared_data, name, option
     loadings = pd.read_csv("out/loadings.csv").filter(regex=r"^F\d+$")
     assert loadings.shape[1] == max(traits) + 1
     assert pd.factorize(loadings.abs().idxmax(axis=1))[0].tolist() == list(traits)
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause", "remedy"),
+    [("<50", "also '<50' in row 4", "--ignore=mass"), ("-999", "--missing=-999", "--missing=-999")],
+)
+def test_a_doubtful_cell_is_refused_until_it_is_settled(run, cell, cause, remedy):
+    frame = survey().astype({"mass": object})
+    frame.loc[3, "mass"] = cell
+    frame.to_csv("in.csv", index=False)
+    for command in "impute", "learn":
+        status, _, errors = run(
+            command, "in.csv", "-o", "out.npz" if command == "learn" else "out.csv"
+        )
+        assert (status, cause in errors) == (1, True)
+    assert run("impute", "in.csv", "-o", "out.csv", remedy)[0] == 0
+
+
+def test_a_row_of_totals_is_kept_but_not_modelled(run):
+    expected, _ = impute(run, CLEAN)
+    filled, printed = impute(run, CLEAN + "Total,,120.5,5000.1,,\n")
+    assert "sums the table up" in printed
+    pd.testing.assert_frame_equal(filled, expected)
+    assert Path("out.csv").read_text("utf-8").endswith("Total,,120.5,5000.1,,\n")
+
+
+def test_formulas_beside_a_table_stay_and_long_numbers_keep_their_digits(run):
+    with pd.ExcelWriter("in.xlsx", engine="openpyxl") as writer:
+        survey().to_excel(writer, sheet_name="data", index=False)
+        writer.book.create_sheet("sums")["A1"] = "=SUM(data!D:D)"
+    assert run("impute", "in.xlsx", "-o", "out.xlsx")[0] == 0
+    assert openpyxl.load_workbook("out.xlsx")["sums"]["A1"].value == "=SUM(data!D:D)"
+    survey().assign(id=2**60 + np.arange(80)).set_index("day").to_parquet("in.parquet")
+    assert run("impute", "in.parquet", "-o", "out.xlsx")[0] == 0
+    row = [cell.value for cell in openpyxl.load_workbook("out.xlsx").active[3]]
+    assert row[:2] == ["2020-01-02", str(2**60 + 1)]

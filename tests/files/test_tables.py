@@ -58,7 +58,7 @@ def test_workbooks_and_parquet(tmp_path):
 
 
 def test_what_is_passed_over_or_renamed_is_reported(tmp_path):
-    frame, notes, _ = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
+    frame, notes, *_ = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
     assert list(frame) == ["a", "a (2)", "b"]
     assert notes == [
         "2 rows and 3 columns: separated by commas, a header",
@@ -90,6 +90,7 @@ def test_headers_are_told_from_data(tmp_path, content, names, n_rows):
         ("a;b\n1.234;5\n2.500;6\n", "1.234 could be.*--decimal", {"decimal": ","}, 1234),
         ("a\tb\n1,234\t5\n2,500\t6\n", "1,234 could be.*--decimal", {"decimal": ","}, 1.234),
         ("400,410,420,430\n.5,.1,.7,.2\n.3,.9,.1,.4\n", "--no-header", {"header": True}, 0.5),
+        ("2019,2020\n.5,.1\n.3,.9\n", "--no-header", {"header": True}, 0.5),
     ],
 )
 def test_an_ambiguity_names_the_option_that_settles_it(tmp_path, content, cause, remedy, first):
@@ -109,7 +110,6 @@ def test_an_ambiguity_names_the_option_that_settles_it(tmp_path, content, cause,
         ("1,2\n3,4,5,6\n7,8,9,0\n", "line 1 has 2"),
         ('a,b\n1,"2\n3,4\n', "unclosed quote"),
         ("a;b\n1.5;2,5\n", "both 1.5 and 2,5"),
-        ("a,b\n" + "1,2\n" * 9 + "1,<0.1\n", "'b' holds numbers, but also '<0.1'"),
         (b"PK\3\4\0\0\0\1\2", "not text"),
     ],
 )
@@ -172,6 +172,7 @@ def test_a_line_of_units_or_dashes_is_no_row(tmp_path, second):
             ["12345678901234567", "12345678901234568", None, "1"],
         ),
         ("5% 12.5% -3% 0%", [5, 12.5, -3, 0]),
+        ("5mm 2mm 1.5mm 0mm", [5, 2, 1.5, 0]),
         ("€5 -€2 €1.5 €0", [5, -2, 1.5, 0]),
     ],
 )

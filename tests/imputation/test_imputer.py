@@ -328,3 +328,25 @@ def test_a_saved_imputer_is_whole(fitted, tmp_path):
 def test_bad_input_is_named(X, options, cause):
     with pytest.raises(ValueError, match=cause):
         Imputer(**options).fit(X)
+
+
+def test_small_values_of_a_very_skewed_column_keep_their_scale():
+    logs = 2.5 * gaussian(200)[0][:, :1] + 0.5 * np.random.default_rng(1).normal(size=(200, 2))
+    X = np.where((np.arange(200) < 50)[:, None] & [False, True], np.nan, np.exp(logs))
+    imputer = Imputer(random_state=0).fit(X)
+    filled, (low, high) = (
+        imputer.transform(X)[:50, 1],
+        (each[:50, 1] for each in imputer.interval(X)),
+    )
+    assert np.std(np.log(filled) - logs[:50, 1]) < 1.1  # the best possible is 0.7
+    assert np.median(high / low) < 40  # and here 10
+
+
+def test_unusual_dtypes_are_kept_and_saved(tmp_path):
+    X = gaussian(100)[1]
+    frame = pd.DataFrame({"half": X[:, 0].astype(np.float16), "band": pd.cut(X[:, 1], 3)})
+    imputer = Imputer(random_state=0).fit(frame)
+    imputer.save(tmp_path / "imputer.npz")
+    filled = pauca.load(tmp_path / "imputer.npz").transform(frame)
+    assert filled.dtypes.equals(frame.dtypes)
+    assert not filled.isna().any(axis=None)

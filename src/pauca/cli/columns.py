@@ -11,6 +11,8 @@ from pauca.cli.terminal import say
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pauca.files.tables import TableFile
+
 Types = Annotated[
     list[str] | None,
     Option(
@@ -30,7 +32,7 @@ Ignored = Annotated[
 
 
 def prepared(
-    frame: pd.DataFrame,
+    table: TableFile,
     types: list[str] | None,
     chosen: list[str] | None,
     ignored: list[str] | None,
@@ -38,7 +40,7 @@ def prepared(
     """The frame with one spelling for each label, and its `columns=`."""
     from pauca.files.labels import with_one_spelling
 
-    frame, notes = with_one_spelling(frame)
+    frame, notes = with_one_spelling(table.frame)
     for note in notes:
         say(note, err=True)
     kept = _named(frame, chosen) if chosen else list(frame)
@@ -49,6 +51,11 @@ def prepared(
         if not equals:
             raise ValueError(f"--type needs a name and a type, as in age=continuous; got {entry!r}")
         declared |= {name: _type(kind.strip(), frame, name) for name in _named(frame, [names])}
+    for name, doubt in table.doubts.items():
+        if name not in declared:
+            raise ValueError(
+                f"column {name!r} {doubt}. Or give the column a --type, or --ignore it"
+            )
     return frame, declared
 
 

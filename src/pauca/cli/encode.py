@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_file, signal_columns
+from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
 
@@ -29,6 +29,7 @@ def encode(
         Option(min=1, metavar="N", help="Pixels from patch to patch.  [default: the patch size]"),
     ] = None,
     alpha: Annotated[float | None, Option(help="Penalty.  [default: the model's]")] = None,
+    missing: Missing = None,
     separator: Separator = None,
     decimal: Decimal = None,
     header: Header = None,
@@ -68,18 +69,18 @@ def encode(
         require_number(alpha, "--alpha", 0)
         model.set_params(alpha=alpha)
     names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
-    frame = (
-        read_file(data, separator, decimal, header, sheet).frame
+    table = (
+        read_file(data, separator, decimal, header, sheet, missing)
         if has_suffix(data, TABLE)
         else None
     )
     with about(data):
         if is_image:
             blocks = _patches(model, data, stride)
-        elif frame is None:
+        elif table is None:
             blocks = _array_rows(model, read_rows(data))
         else:
-            signals = signal_columns(frame, None if names is None else list(names))
+            signals = signal_columns(table, None if names is None else list(names))
             blocks = _array_rows(model, signals.to_numpy())
     n_rows = n_used = 0
 

@@ -67,7 +67,7 @@ def factors(
     output.mkdir(parents=True, exist_ok=True)
     check_outputs([output / name for name in FILES], [table_file])
     with about(table_file):
-        frame, declared = prepared(table.frame, types, chosen, ignored)
+        frame, declared = prepared(table, types, chosen, ignored)
         turn = None if rotation == "none" else rotation.value
         with progress("Fitting") as advance:
             found = study(frame, declared, n_factors, turn, not linear, seed, jobs, advance)

@@ -69,7 +69,7 @@ def impute(
     require_format(output, table.frame.shape)
     with about(table_file), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
-        frame, declared = prepared(table.frame, types, chosen, ignored)
+        frame, declared = prepared(table, types, chosen, ignored)
         frame = _with_integers(frame, declared) if table.source else frame
         models = MODELS if hnfa else MODELS[:2]
         imputer = Imputer(columns=declared, models=models, random_state=seed, n_jobs=jobs).fit(

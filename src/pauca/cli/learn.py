@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pauca.cli.tables import Decimal, Header, Separator, Sheet, read_file, signal_columns
+from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
 from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say
 from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
 
@@ -47,6 +47,7 @@ def learn(
     no_whiten: Annotated[bool, Option("--no-whiten", help="Do not whiten images.")] = False,
     report: Annotated[Path | None, Option(help="Also write an HTML report here.")] = None,
     seed: Seed = 0,
+    missing: Missing = None,
     separator: Separator = None,
     decimal: Decimal = None,
     header: Header = None,
@@ -79,12 +80,14 @@ def learn(
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
         recipe, is_table = None, has_suffix(files[0], TABLE)
-        frame = read_file(files[0], separator, decimal, header, sheet).frame if is_table else None
+        table = (
+            read_file(files[0], separator, decimal, header, sheet, missing) if is_table else None
+        )
         with about(files[0]):
-            if frame is None:
+            if table is None:
                 X = read_rows(files[0])
             else:
-                signals = signal_columns(frame)
+                signals = signal_columns(table)
                 X, names = signals.to_numpy(), signals.columns.to_numpy(object)
     else:
         recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)

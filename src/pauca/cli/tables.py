@@ -50,10 +50,14 @@ def read_file(
     return table
 
 
-def signal_columns(frame: pd.DataFrame, wanted: list[str] | None = None) -> pd.DataFrame:
-    """The wanted columns, or else all that hold measurements. None may have a gap."""
+def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.DataFrame:
+    """The wanted columns, or else all that hold measurements."""
     import numpy as np
 
+    frame = table.frame
+    for name, doubt in table.doubts.items():
+        if wanted is None or name in wanted:
+            raise ValueError(f"column {name!r} {doubt}")
     numbers = frame.select_dtypes("number").astype(float)
     if wanted is None:
         wanted = [name for name in numbers if not _labels_rows(name, numbers[name])]
@@ -61,11 +65,9 @@ def signal_columns(frame: pd.DataFrame, wanted: list[str] | None = None) -> pd.D
             raise ValueError("it has no columns of numbers")
     elif absent := [name for name in wanted if name not in numbers]:
         raise ValueError(f"the model needs a column of numbers named {absent[0]!r}")
-    if len(places := np.argwhere(~np.isfinite(numbers[wanted].to_numpy()))):
+    if len(places := np.argwhere(np.isinf(numbers[wanted].to_numpy()))):
         row, column = places[0]
-        raise ValueError(
-            f"column {wanted[column]!r} has no finite number in row {row + 1} of the data"
-        )
+        raise ValueError(f"column {wanted[column]!r} is infinite in row {row + 1} of the data")
     if left_out := [repr(name) for name in frame if name not in wanted]:
         say(f"Left out the column(s) {', '.join(left_out)}", err=True)
     return numbers[wanted]

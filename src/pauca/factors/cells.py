@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_array
 
 from pauca.factors.summaries import has_gaps
@@ -49,7 +50,9 @@ class Cells(NamedTuple):
 
 
 def read_cells(X: Any) -> Cells:
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame; collect or compute it first")
     if isinstance(frame, nw.DataFrame):
         if frame.shape[0] == 0 or frame.shape[1] == 0:
             raise ValueError(f"X has no cells: its shape is {frame.shape}")
@@ -103,8 +106,6 @@ def frame_like(X: Any, names: list[Any], values: np.ndarray) -> Any:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame) and not frame.implementation.is_pandas():
         return make_table(list(map(str, names)), list(values.T), frame.implementation.value)
-    import pandas as pd
-
     return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
 
@@ -119,10 +120,15 @@ def _filled(series: Any, gaps: np.ndarray, values: np.ndarray) -> Any:
         new = nw.new_series(series.name, values.tolist(), backend=series.implementation)
         return series.scatter(gaps.tolist(), new.cast(series.dtype))
     if native.dtype == "category":
-        unlisted = [each for each in dict.fromkeys(values) if each not in native.cat.categories]
-        native = native.cat.add_categories(unlisted)
+        listed = {_plain(each): each for each in native.cat.categories}
+        native = native.cat.add_categories([v for v in dict.fromkeys(values) if v not in listed])
+        values = np.array([listed.get(each, each) for each in values], object)
     native = native.copy()
-    native.iloc[gaps] = values.astype(np.float32) if series.dtype == nw.Float32 else values
+    native.iloc[gaps] = (
+        values.astype(getattr(native.dtype, "numpy_dtype", native.dtype))
+        if native.dtype.kind == "f"
+        else values
+    )
     return nw.from_native(native, series_only=True)
 
 
@@ -140,7 +146,7 @@ def _dtype(series: Any) -> Any:
     if series.dtype.is_temporal() or str(series.to_native().dtype).startswith("period"):
         return "date"
     if series.dtype == nw.Enum:
-        return list(series.dtype.categories)
+        return list(map(_plain, series.dtype.categories))
     known = (nw.Object, nw.String, nw.Boolean, nw.Categorical)
     if series.dtype.is_numeric() or series.dtype in known or series.is_null().all():
         return None
@@ -155,18 +161,22 @@ def _from_series(series: Any, dtype: Any) -> np.ndarray:
         return values
     values = np.full(len(series), None)
     values[~missing] = "" if dtype in ("date", "text") else series.drop_nulls().to_list()
-    return _from_objects(values) if series.dtype in (nw.Object, nw.String) else values
+    if series.dtype in (nw.Object, nw.String):
+        return _from_objects(values)
+    return np.array(list(map(_plain, values)), object)
+
+
+def _plain(label: Any) -> Any:
+    """A label such as a date or an interval counts by its text, which a model file can hold."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | Real | None) else str(label)
 
 
 def _from_objects(values: np.ndarray) -> np.ndarray:
     """Floats if all that is present are numbers, and otherwise labels."""
-    cells = [each.item() if isinstance(each, np.generic) else each for each in values]
-    cells = [
-        None if each is None or (isinstance(each, Real) and each != each) else each
-        for each in cells
-    ]
-    if any(isinstance(each, str | bool | _TIMES) for each in cells):
-        return np.array([str(each) if isinstance(each, _TIMES) else each for each in cells], object)
+    cells = np.where(pd.isna(values), np.array(None), values).tolist()
+    if any(isinstance(each, str | bool | np.bool_ | _TIMES) for each in cells):
+        return np.array(list(map(_plain, cells)), object)
     return np.array([np.nan if each is None else float(each) for each in cells])
 
 

@@ -140,7 +140,7 @@ def _kind_of_labels(name: Any, levels: list[Any], counts: np.ndarray, most_level
     numbers = sum(not isinstance(level, str) for level in levels) + len(texts) - len(words)
     if texts and numbers >= max(_NUMBERS_TO_DOUBT_TEXT, len(words)) and not are_codes:
         raise ValueError(
-            f"Column {name!r} holds numbers, but also text such as {(words or texts)[-1]!r}. "
+            f"Column {name!r} holds numbers, but {'also' if words else 'as'} text such as {(words or texts)[-1]!r}. "
             "Convert it, with NaN for missing values, or declare it categorical or ignored."
         )
     rarely_repeated = len(levels) > max(5, counts.sum() * (0.5 if len(levels) > 20 else 0.9))
@@ -171,6 +171,8 @@ def _column(
     if kind in ("skewed", "positive", "count"):
         if kind != "skewed" and levels[0] < 0:
             raise ValueError(f"Column {name!r} is declared {kind}, but holds {levels[0]:g}")
+        if kind == "count" and (parts := [level for level in levels if level % 1]):
+            raise ValueError(f"Column {name!r} is declared count, but holds {parts[0]:g}")
         bend, least = _bend(np.array(levels), counts), 0.0 if levels[0] >= 0 else -np.inf
         return Column(name, kind, bend=bend, least=least, whole=whole and kind == "count")
     if len(levels) > (2 if kind == "binary" else most_levels):

@@ -30,7 +30,7 @@ def decoded(content: bytes) -> tuple[str, str, bytes]:
 
 
 def text_grid(content: bytes, separator: str | None) -> Grid:
-    text = decoded(content)[0]
+    text = decoded(content)[0] if content else ""
     if not text.strip():
         raise ValueError("it is empty")
     if "\0" in text:
@@ -67,7 +67,10 @@ def sheet_grid(content: bytes, sheet: str | None) -> Grid:
     if sheet not in filled and (sheet or len(filled) > 1):
         raise ValueError(f"its sheets are {', '.join(filled)}; choose one with --sheet")
     sheet = sheet or filled[0]
-    rows = ([str(cell).strip() for cell in row] for row in sheets[sheet].to_numpy())
+    rows = (
+        [str(cell).strip().removesuffix(" 00:00:00") for cell in row]
+        for row in sheets[sheet].to_numpy()
+    )
     return Grid(dict(enumerate(rows, 1)), None, sheet)
 
 

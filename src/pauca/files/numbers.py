@@ -9,7 +9,7 @@ MISSING = frozenset(
     ["", "?", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"]  # noqa: RUF001
 )
 _SPACES = " \u00a0\u202f'\u2019"  # any of these may group thousands
-_SYMBOL = re.compile(r"-?([$€£¥]\s?)?.*?\d(\s?[%$€£¥])?")
+_SYMBOL = re.compile(r"-?([$€£¥]\s?)?.*?\d(\s?(?:[%$€£¥]|[^\W\d_]{1,3}|°[CF]?))?")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -35,7 +35,7 @@ def is_number(cell: str, decimals: Iterable[str] = ".,") -> bool:
 
 
 def without_symbol(cells: Sequence[str]) -> tuple[Sequence[str], str]:
-    """Take a currency or per cent sign off numbers, and give a format that restores it."""
+    """Take off a sign or unit that all the numbers have, and give a format that restores it."""
     found = _SYMBOL.fullmatch(next((cell for cell in cells if not is_missing(cell)), ""))
     if not found or not (symbol := (found[1] or found[2] or "").strip()):
         return cells, "{}"

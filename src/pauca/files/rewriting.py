@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ def write_filled(path: Path, table: TableFile, filled: pd.DataFrame) -> None:
     filled = filled.copy()
     for name in frame.select_dtypes("float") if source else ():
         filled[name] = _rounded(filled[name].astype(float), frame[name])
-    if source and source.separator and has_suffix(path, TEXT):
+    to_tabs = source and path.suffix.lower() == ".tsv" != source.suffix
+    if source and source.separator and has_suffix(path, TEXT) and not to_tabs:
         _rewrite_text(path, source, _changes(frame, filled))
     elif source and source.suffix == path.suffix.lower() == SHEET[0]:
         _rewrite_workbook(path, source, frame, _changes(frame, filled))
@@ -82,21 +84,31 @@ def _as_text(value: Any, column: int, source: Source) -> str:
 def _rewrite_workbook(
     path: Path, source: Source, frame: pd.DataFrame, changes: Iterator[tuple[int, dict[int, Any]]]
 ) -> None:
-    """Formulas become their values, which would otherwise be lost until it is next recalculated."""
+    """Formulas stay, except in the table, where a program that reads it needs their values."""
     import openpyxl
 
-    book = openpyxl.load_workbook(io.BytesIO(source.content), data_only=True)
+    book, computed = (
+        openpyxl.load_workbook(io.BytesIO(source.content), data_only=only) for only in (False, True)
+    )
     sheet = book[source.sheet]
 
     def cell(row: int, column: int) -> Any:
         return sheet.cell(source.lines[row][1], source.places[column] + 1)
 
+    cells = (cell(row, column) for row, column in np.argwhere(frame.notna()).tolist())
+    if formulas := [each for each in cells if each.data_type == "f"]:
+        warnings.warn(
+            f"The table's {len(formulas):,} formula(s) are written as values", stacklevel=2
+        )
+    for each in formulas:
+        put(each, computed[source.sheet][each.coordinate].value)
+
     # A label may be a date, a truth value or a number, so it is copied from a cell that has it.
     examples = {
         (column, label): row
-        for column, (_, cells) in enumerate(frame.items())
+        for column, (_, labels) in enumerate(frame.items())
         for row, label in (
-            cells.dropna().drop_duplicates().items() if cells.dtype == object else ()
+            labels.dropna().drop_duplicates().items() if labels.dtype == object else ()
         )
     }
     for row, values in changes:

@@ -1,7 +1,8 @@
 """The one reader of tables. It says what it guessed, and refuses to guess what is ambiguous."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import chain, pairwise
@@ -18,6 +19,8 @@ from pauca.files.suffixes import SHEET
 
 MOST_BYTES = 500_000_000  # cells as text take about twelve times the file's size
 _SAMPLE_ROWS = 2000
+_GAP_CODES = (-9999, -999, -99, 999, 9999, 99999)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|summe|gesamt):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class TableFile(NamedTuple):
     frame: pd.DataFrame
     notes: list[str]
     source: Source | None = None  # parquet keeps its own types, and needs none
+    doubts: Mapping[str, str] = {}  # by column; a caller that uses such a column must refuse it
 
 
 def read_table(path: Path, given: Dialect | None = None) -> TableFile:
@@ -78,16 +82,18 @@ def read_table(path: Path, given: Dialect | None = None) -> TableFile:
     how = [f"separated by {separator}s"] if separator and len(names) > 1 else []
     how += ["decimal commas"] * (decimal == ",") + ["a header" if header else "no header"]
     notes.insert(0, f"{len(columns[0]):,} rows and {len(names):,} columns: {', '.join(how)}")
-    parsed = {
-        name: _parsed(name, cells, decimal, given.missing)
-        for name, cells in zip(names, columns, strict=True)
-    }
+    parsed, doubts = zip(
+        *(_parsed(cells, decimal, given.missing) for cells in columns), strict=True
+    )
+    frame = pd.DataFrame(dict(zip(names, parsed, strict=True)))
     firsts = {last: before + 1 for before, last in pairwise([0, *grid.rows])}
     lines = [(firsts[last], last) for last in body][n_above:]
     source = Source(
         content, suffix, grid.separator, grid.sheet, decimal, header, lines, places, symbols
     )
-    return TableFile(pd.DataFrame(parsed), notes, source)
+    return TableFile(
+        frame, notes, source, {n: each for n, each in zip(names, doubts, strict=True) if each}
+    )
 
 
 def _read_parquet(path: Path, given: Dialect) -> TableFile:
@@ -116,7 +122,10 @@ def _body(grid: Grid, notes: list[str]) -> tuple[dict[int, list[str]], list[int]
         notes.append(
             f"Passed over {len(titles)} line(s) above the table, from {rows[titles[0]][0]!r}"
         )
-    last = max(rows)
+    while (last := max(rows)) > first + 2 and _is_summary(rows[last], first_cells):
+        notes.append(
+            f"Passed over line {last}, which sums the table up: {next(filter(None, rows.pop(last)))!r}"
+        )
     if blank := sum(line not in rows for line in grid.rows if first < line < last):
         notes.append(f"Passed over {blank} empty row(s)")
 
@@ -136,6 +145,11 @@ def _body(grid: Grid, notes: list[str]) -> tuple[dict[int, list[str]], list[int]
     if len(used) < width:
         body = {line: [row[place] for place in used] for line, row in body.items()}
     return body, used
+
+
+def _is_summary(row: list[str], first_cells: Counter[str]) -> bool:
+    label = next(filter(None, row))
+    return bool(_SUMMARY.fullmatch(label)) and row.index(label) < 2 and first_cells[label] < 2
 
 
 def _is_title(row: list[str], width: int, fullest: int, first_cells: Counter[str]) -> bool:
@@ -159,7 +173,7 @@ def _has_header(rows: list[list[str]]) -> bool:
     if _rises_evenly(over_numbers) and not _rises_evenly(rest[0][-len(over_numbers) :]):
         raise ValueError(
             f"its first row ({', '.join(over_numbers[:3])}, ...) could be data or names, such as "
-            "wavelengths; say which with --header or --no-header"
+            "years or wavelengths; say which with --header or --no-header"
         )
     return not over_numbers and not any(top in below for top, below in pairs)
 
@@ -193,8 +207,8 @@ def _has_digits(cell: str, decimals: str = ".,") -> bool:
 
 
 def _rises_evenly(cells: list[str]) -> bool:
-    values = as_numbers(cells, ".") if len(cells) > 3 else None
-    if values is None:
+    values = as_numbers(cells, ".") if len(cells) > 1 else None
+    if values is None or (len(cells) < 4 and not set(values) <= set(range(1900, 2100))):
         return False
     steps = np.diff(values)
     return bool((steps > 0).all() and steps.max() < 1.5 * steps.min())
@@ -213,22 +227,30 @@ def _unique(names: list[str], notes: list[str]) -> list[str]:
     return list(unique)
 
 
-def _parsed(
-    name: str, cells: Sequence[str], decimal: str, missing: Sequence[str]
-) -> np.ndarray | pd.Series:
+def _parsed(cells: Sequence[str], decimal: str, missing: Sequence[str]) -> tuple[Any, str]:
+    """A column's values, and any reason to doubt that they are what the user meant."""
     cells = ["" if cell in missing else cell for cell in cells] if missing else cells
     numbers = as_numbers(cells, decimal)
     if numbers is not None:
-        return np.where(np.isin(numbers, _numbers_among(missing, decimal)), np.nan, numbers)
+        numbers = np.where(np.isin(numbers, _numbers_among(missing, decimal)), np.nan, numbers)
+        odd = np.isin(numbers, _GAP_CODES)
+        usual = abs(numbers[~odd & ~np.isnan(numbers)])
+        if odd.any() and len(usual) > 4 and abs(code := numbers[odd][0]) > 4 * usual.max():
+            return (
+                numbers,
+                f"holds {code:g}, far from its other values. If that is a gap, say --missing={code:g}",
+            )
+        return numbers, ""
     gaps = gap_spellings(cells)
     present = [cell for cell in cells if cell not in gaps]
     words = [cell for cell in present if not _has_digits(cell, decimal)]
+    doubt = ""
     if 0 < len(words) < len(present) / 4:  # as text, the numbers would be quietly lost
-        raise ValueError(
-            f"column {name!r} holds numbers, but also {words[0]!r}; correct that cell, or if it "
-            "stands for a gap, say so with --missing"
+        doubt = (
+            f"holds numbers, but also {words[0]!r} in row {cells.index(words[0]) + 1} of the data. "
+            "Correct that cell, or if it is a gap, name it with --missing"
         )
-    return pd.Series([None if cell in gaps else cell for cell in cells], dtype=object)
+    return pd.Series([None if cell in gaps else cell for cell in cells], dtype=object), doubt
 
 
 def _numbers_among(spellings: Sequence[str], decimal: str) -> Any:

@@ -28,6 +28,8 @@ def require_format(path: Path, shape: tuple[int, int] = (0, 0)) -> None:
 
 def write_table(path: Path, frame: pd.DataFrame, header: bool = True) -> None:
     """In a text file, a label that a spreadsheet would run as a formula gets a leading quote."""
+    if any(frame.index.names) and not has_suffix(path, (".parquet",)):
+        frame = frame.reset_index()
     with replacing(path) as file:
         if has_suffix(path, (".parquet",)):
             frame.to_parquet(file)
@@ -57,6 +59,7 @@ def _workbook(frame: pd.DataFrame, header: bool) -> Any:
     for line, row in enumerate([list(frame)] * header + rows.to_numpy().tolist(), 1):
         for place, value in enumerate(row, 1):
             plain = pd.api.types.is_scalar(value) and not getattr(value, "tzinfo", None)
+            plain &= not (isinstance(value, int) and abs(value) >= 10**15)  # a cell holds 15 digits
             put(book.active.cell(line, place), value if plain else str(value))
     return book
 

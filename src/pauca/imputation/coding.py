@@ -75,7 +75,12 @@ class Coding:
             else:
                 points = (column.points - centres[index]) / scales[index]
                 parts.append(
-                    _for_numbers((values - centres[index]) / scales[index], points, warped)
+                    _for_numbers(
+                        (values - centres[index]) / scales[index],
+                        points,
+                        warped,
+                        _origin(column, centres[index], scales[index]),
+                    )
                 )
         nominal = np.array([column.kind == "categorical" for column in columns.values()])
         arrays = list(_joined(parts, nominal))
@@ -150,6 +155,10 @@ class Coding:
         mean, square = (predicted @ np.c_[points, points**2] if len(points) else predicted).T
         return mean, np.sqrt(np.maximum(square - mean**2, 1e-14))
 
+    def origin(self, index: int) -> float | None:
+        """For a skewed column, the standardised value from which its sizes count as ratios."""
+        return _origin(self.columns[self.places[index]], self.centres[index], self.scales[index])
+
     def unscaled(self, index: int, values: np.ndarray) -> np.ndarray:
         return self.centres[index] + self.scales[index] * values
 
@@ -163,6 +172,10 @@ class _Part(NamedTuple):
     knots: np.ndarray
 
 
+def _origin(column: Column, centre: float, scale: float) -> float | None:
+    return -(centre + column.bend / 2) / scale if column.bend and column.least >= 0 else None
+
+
 def _for_labels(counts: np.ndarray, most_coded: int) -> _Part:
     size = int(np.clip(np.count_nonzero(counts >= _ROWS_TO_CODE_A_LEVEL), 1, most_coded))
     ranks = np.argsort(-counts, kind="stable").argsort()
@@ -171,8 +184,10 @@ def _for_labels(counts: np.ndarray, most_coded: int) -> _Part:
     return _Part(np.where(ranks < size, ranks, -1), np.c_[odds, -1 / odds], grids, knots)
 
 
-def _for_numbers(values: np.ndarray, levels: np.ndarray, warped: bool) -> _Part:
-    grid, knots = _curve(values, warped)
+def _for_numbers(
+    values: np.ndarray, levels: np.ndarray, warped: bool, origin: float | None
+) -> _Part:
+    grid, knots = _curve(values, warped, origin)
     points = np.c_[_through(levels, grid, knots), 0 * levels]
     return _Part(np.zeros(len(levels), int), points, np.array([grid]), knots[None])
 
@@ -220,15 +235,21 @@ def _pooling(cells: Cells, place: int, column: Column) -> tuple[float, float, fl
     return float(rate), float(prior), float(np.mean(trials / (trials + prior)))
 
 
-def _curve(values: np.ndarray, warped: bool) -> tuple[tuple[float, float], np.ndarray]:
+def _curve(
+    values: np.ndarray, warped: bool, origin: float | None
+) -> tuple[tuple[float, float], np.ndarray]:
     """A broken line from evenly spaced coordinates to values."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if not warped or len(distinct) < 3:
         return (0.0, 1.0), _STRAIGHT
     shares = counts / counts.sum()
-    bent = distinct + ndtri(np.cumsum(shares) - shares / 2)
-    bent -= shares @ bent
-    bent /= np.sqrt(shares @ bent**2)
+
+    def standard(numbers: np.ndarray) -> np.ndarray:
+        centred = numbers - shares @ numbers
+        return centred / np.sqrt(shares @ centred**2)
+
+    plain = distinct if origin is None else np.log(distinct - origin)
+    bent = standard(standard(plain) + ndtri(np.cumsum(shares) - shares / 2))
     places, step = np.linspace(bent[0], bent[-1], _KNOTS - 2, retstep=True)
     inner = np.interp(places, bent, distinct)
     # Beyond the data the line goes on at the mean slope of its outer quarter.

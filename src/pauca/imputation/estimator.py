@@ -16,7 +16,7 @@ from pauca.factors.columns import CARRIED
 from pauca.factors.filling import fillings, limits, matching_cells
 from pauca.imputation.coding import Coding
 from pauca.imputation.ensemble import Member
-from pauca.imputation.stacking import error_limits
+from pauca.imputation.stacking import interval
 from pauca.imputation.training import Trainer
 from pauca.rows.checks import require_choice, require_number
 from pauca.rows.workers import Workers
@@ -87,6 +87,10 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             for place, column in enumerate(columns):
                 if column.kind == "continuous" and np.nanmin(cells.numbers[:, place]) >= 0:
                     column.least = 0.0
+                elif (
+                    column.bend and column.least == 0
+                ):  # the noise of large values must not reach 0
+                    column.least = float(np.nanmin(cells.numbers[:, place]))
             trainer = Trainer(cells.rows(_sample(cells, random)), columns, random, workers)
             ensemble, weights = trainer.fit(models)
             skill, quantiles = trainer.checks.skill(weights), trainer.checks.quantiles(weights)
@@ -113,18 +117,17 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         require_number(level, "level", 0, 0.9999)
         cells = matching_cells(self, X)
         predicted, coding = self._predicted(cells), self._ensemble.coding
-        ends = {}
-        for index, place in enumerate(coding.places):
-            mean, sd = coding.moments(index, predicted[place])
-            reach = error_limits(self._quantiles[index], level)
-            ends[place] = coding.unscaled(index, mean + sd * reach[:, None])
+        ends = {
+            place: interval(coding, index, predicted[place], self._quantiles[index], level)
+            for index, place in enumerate(coding.places)
+        }
         low, high = limits(cells, self._columns, self._guesses(cells, predicted), ends)
         return fill_gaps(X, cells, low), fill_gaps(X, cells, high)
 
     def predict_proba(self, X: Any) -> dict[Any, Any]:
         """For each binary, ordinal and categorical column, a frame of its levels' probabilities.
 
-        It has a row for each row of `X`, and is certain where the level is known.
+        It has a row for each row of `X`, and is certain where that holds one of the levels.
         """
         cells, frames = matching_cells(self, X), {}
         graded = {at: c for at, c in self._ensemble.coding.columns.items() if c.levels}

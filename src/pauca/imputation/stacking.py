@@ -43,7 +43,7 @@ class Checks:
 
         A column has few checks, so it borrows from how the families' errors go together in all.
         """
-        errors = [self._errors(column) for column in range(self._truth.shape[1])]
+        errors = [self._errors_to_weigh(column) for column in range(self._truth.shape[1])]
         products = np.array([each @ each.T for each in errors])
         counts, size = self._checked.sum(axis=0), len(self._predictions)
         levels = (np.diagonal(products, 0, 1, 2).min(axis=1) + 1e-12) / np.maximum(counts, 1)
@@ -94,7 +94,13 @@ class Checks:
         # A check has few members, whose disagreement the full average mostly evens out.
         errors, alike = self._errors(index), min(weights @ weights, 0.5)
         chance = weights @ (errors - weights @ errors) ** 2 * alike / (1 - alike)
-        scores = (self._values(index, truth) - mean) / np.sqrt(sd**2 + chance)
+        values, sd = self._values(index, truth), np.sqrt(sd**2 + chance)
+        if (origin := self._coding.origin(index)) is not None:
+            values, (mean, sd) = (
+                np.log(values - origin),
+                _log_moments(mean - origin, sd, _floor(self._coding, index)),
+            )
+        scores = (values - mean) / sd
         if not len(points):
             return scores
         scores[abs(points - mean[:, None]).argmin(axis=1) == truth] = 0  # it is in any interval
@@ -111,6 +117,17 @@ class Checks:
         )
         return np.array([each[rows, slots] for each in self._predictions]), self._truth[rows, index]
 
+    def _errors_to_weigh(self, index: int) -> np.ndarray:
+        """A skewed column's ratios count too, or its small values would be lost in the large."""
+        errors, origin = self._errors(index), self._coding.origin(index)
+        if origin is None or not errors.size:
+            return errors
+        truth = self._column(index)[1] - origin
+        ratios = np.log(np.maximum(errors + truth, _floor(self._coding, index)) / truth)
+        return np.hstack(
+            [each / (np.median(np.linalg.norm(each, axis=1)) + 1e-12) for each in (errors, ratios)]
+        )
+
     def _errors(self, index: int) -> np.ndarray:
         predictions, truth = self._column(index)
         points = self._coding.points(index)
@@ -122,7 +139,32 @@ class Checks:
         )
 
 
-def error_limits(quantiles: np.ndarray, level: float) -> np.ndarray:
+def interval(
+    coding: Coding, index: int, predicted: np.ndarray, quantiles: np.ndarray, level: float
+) -> np.ndarray:
+    """Both ends for each prediction of a column, in its own units."""
+    (mean, sd), origin = coding.moments(index, predicted), coding.origin(index)
+    reach = _error_limits(quantiles, level)[:, None]
+    if origin is None:
+        return coding.unscaled(index, mean + sd * reach)
+    mean, sd = _log_moments(mean - origin, sd, _floor(coding, index))
+    return coding.unscaled(index, origin + np.exp(mean + sd * reach))
+
+
+def _floor(coding: Coding, index: int) -> float:
+    """A skewed column's least value, from its origin."""
+    column = coding.columns[coding.places[index]]
+    return (column.least + column.bend / 2) / coding.scales[index]
+
+
+def _log_moments(mean: np.ndarray, sd: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """Of the log-normal distribution with this mean and standard deviation."""
+    mean = np.maximum(mean, floor)
+    var = np.log1p((sd / mean) ** 2)
+    return np.log(mean) - var / 2, np.sqrt(var)
+
+
+def _error_limits(quantiles: np.ndarray, level: float) -> np.ndarray:
     """Errors below and above zero, between which this share lies. Far tails are taken as normal."""
     tail = (1 - level) / 2
     known = max(tail, QUANTILES[0])
