@@ -13,6 +13,9 @@ from threadpoolctl import threadpool_info
 SUITES = {
     "lasso": "lasso:photographs",
     "shapes": "lasso:other_shapes",
+    "pursuit": "pursuit:race_spams",
+    "planted": "pursuit:recovery",
+    "restoration": "restoration:photographs",
     "learning": "learning:race",
     "threads": "scaling:threads",
     "memory": "scaling:memory",

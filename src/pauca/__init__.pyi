@@ -1,12 +1,15 @@
 from . import blocks as blocks
 from . import images as images
+from . import penalties as penalties
 from . import plot as plot
 from .factors.analysis import FactorAnalysis as FactorAnalysis
 from .factors.columns import Binomial as Binomial
 from .factors.comparison import compare as compare
 from .factors.hnfa import HNFA as HNFA
 from .factors.mixture import FactorMixture as FactorMixture
+from .factors.sparse_coding import BayesianSparseCoding as BayesianSparseCoding
 from .imputation.estimator import Imputer as Imputer
 from .saving.model import load as load
 from .sparse.coding import encode as encode
 from .sparse.estimator import SparseCoding as SparseCoding
+from .sparse.ica import ICA as ICA

@@ -110,7 +110,7 @@ def test_a_thousand_copies_equal_one_weighted_fraction():
     for data, weight in (np.arange(1000)[:, None] < 800, 1), ([[0.8]], 1000):
         logit = Gaussian(1, log_precision=-20)
         results.append([fitted(Binary(data, logit, weight=weight)).cost(), *logit.mean, *logit.var])
-    assert_allclose(results[0], results[1], rtol=1e-7)
+    assert_allclose(results[0], results[1], rtol=1e-6)  # a cost pins its optimum to half its digits
     assert_allclose(results[1][1:], [1.38817, 0.006256], atol=5e-6)
     log_evidence = betaln(800, 200) + norm.logpdf(0, 0, np.exp(10))
     assert 0 < results[1][0] + log_evidence < 1e-3

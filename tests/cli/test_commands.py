@@ -35,7 +35,7 @@ def files(run):
         "narrow": X[:, :5],
         "cube": np.ones((2, 3, 4)),
         "words": [["a", "b"]],
-        "gap": np.where(np.arange(len(X))[:, None] == 1400, np.nan, X),
+        "endless": np.where(np.arange(len(X))[:, None] == 1400, np.inf, X),
     }.items():
         np.save(name, array)
     Path("cut.npy").write_bytes(Path("rows.npy").read_bytes()[:9000])
@@ -72,10 +72,8 @@ def test_learn_and_encode_a_table(run, files):
     )
     assert run("encode", "m.npz", "reordered.tsv", "-o", "codes.npy")[0] == 0
     assert_allclose(np.load("codes.npy"), pauca.load("m.npz").transform(frame.iloc[:, :-1]))
-    frame.assign(x3=np.where(frame.index == 6, np.nan, 1)).to_csv("gap.csv")
-    assert (
-        "'x3' has no finite number in row 7" in run("encode", "m.npz", "gap.csv", "-o", "c.npy")[2]
-    )
+    frame.assign(x3=np.where(frame.index == 6, np.inf, 1)).to_csv("endless.csv")
+    assert "'x3' is infinite in row 7" in run("encode", "m.npz", "endless.csv", "-o", "c.npy")[2]
     frame.drop(columns="x3").to_csv("short.csv")
     assert "named 'x3'" in run("encode", "m.npz", "short.csv", "-o", "c.npy")[2]
 
@@ -106,7 +104,7 @@ def test_learn_and_encode_images(run, files, options):
         ("learn cube.npy -o old.npz", r"cube.npy: .* \(2, 3, 4\)"),
         ("learn words.npy -o old.npz", "words.npy: it must hold real numbers"),
         ("learn cut.npy -o old.npz", "cut.npy: it is damaged"),
-        ("learn gap.npy -o old.npz", r"X\[1400, 0\] is NaN"),
+        ("learn endless.npy -o old.npz", r"X\[1400, 0\] is infinite"),
         ("learn rows.npy photos -o old.npz", "either images or one .npy"),
         ("learn rows.npy --size 4 -o old.npz", "for images only"),
         ("learn rows.npy --alpha -1 -o old.npz", "alpha must be"),
@@ -117,7 +115,7 @@ def test_learn_and_encode_images(run, files, options):
         ("encode cut.npz rows.npy -o old.npz", "cut.npz is damaged"),
         ("encode rows.npy model.npz -o old.npz", "not a pauca model"),
         ("encode model.npz narrow.npy -o old.npy", r"narrow.npy: .*\(1500, 5\).*\(4, 16\)"),
-        ("encode model.npz gap.npy -o old.npy", r"gap.npy: X\[1400, 0\] is NaN"),
+        ("encode model.npz endless.npy -o old.npy", r"endless.npy: X\[1400, 0\] is infinite"),
         ("encode model.npz flat.png -o old.npz", "needs an .npy file"),
         ("encode model.npz rows.npy -o ./model.npz", "named twice"),
         ("encode model.npz rows.npy -o codes.csv", "must end in .npz"),

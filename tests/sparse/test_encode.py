@@ -246,8 +246,7 @@ def with_cell(value):
     ("arguments", "message"),
     [
         ({"X": with_cell(np.inf)}, r"X\[4321, 1\] is infinite"),
-        ({"X": with_cell(np.nan)}, r"X\[4321, 1\] is NaN"),
-        ({"X": np.ma.masked_equal(with_cell(9), 9)}, r"X\[4321, 1\] is NaN"),
+        ({"D": [[1, np.nan]]}, r"D\[0, 1\] is NaN"),
         ({"D": [[1, -np.inf]]}, r"D\[0, 1\] is infinite"),
         ({"D": np.eye(3)}, r"\(1, 2\) and \(3, 3\)"),
         ({"D": np.empty((0, 2))}, "at least one atom"),
@@ -258,7 +257,6 @@ def with_cell(value):
         ({"alpha": -1}, "alpha must be"),
         ({"alpha": np.nan}, "alpha must be"),
         ({"alpha": np.inf}, "alpha must be"),
-        ({"alpha": None}, "alpha must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
     ],
 )

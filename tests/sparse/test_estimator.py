@@ -188,7 +188,7 @@ def test_working_memory_does_not_grow_with_the_rows():
 
 @pytest.mark.parametrize(
     ("value", "message"),
-    [(np.nan, r"X\[700, 3\] is NaN"), (-np.inf, r"X\[700, 3\] is inf"), (1e30, "size 1e\\+30")],
+    [(-np.inf, r"X\[700, 3\] is inf"), (1e30, "size 1e\\+30")],
 )
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_a_bad_cell_is_named_and_leaves_the_model_as_it_was(method, value, message):

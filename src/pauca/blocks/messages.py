@@ -37,6 +37,7 @@ class Moments:
 
     def __init__(self, mean: np.ndarray, var: Any = 0.0, cov: Any = None, exp: Any = None) -> None:
         self.mean, self._var, self._cov, self._exp = mean, var, cov, exp
+        self.uncorrelated = cov is None
 
     @_Once
     def var(self) -> Any:

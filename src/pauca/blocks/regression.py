@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pauca.blocks.block import Reply, WiringError
 from pauca.blocks.gaussian import require_exp
 from pauca.blocks.linear import Linear
-from pauca.blocks.matrices import flat, times, weighted_sums
+from pauca.blocks.matrices import diagonal, flat, plus_diagonal, times, weighted_sums
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.observations import Observation
 
@@ -62,7 +62,10 @@ class Regression(Observation):
         square, linear = self._recall(self._quadratic, w, log_precision)
         normaliser = self._by_column(log_precision.mean - np.log(2 * np.pi))
         constant = self._squares @ self._by_column(log_precision.exp) - self._seen @ normaliser
-        curved = np.einsum("...i,...i->...", flat(square), flat(x.second))
+        if x.uncorrelated:
+            curved = (times(square, x.mean) * x.mean + diagonal(square) * x.var).sum(-1)
+        else:
+            curved = np.einsum("...i,...i->...", flat(square), flat(x.second))
         return curved - np.einsum("...i,...i->...", linear, x.mean) + constant[..., 0] / 2
 
     def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
@@ -105,7 +108,13 @@ class Regression(Observation):
 
     def _sums(self, x: Moments, weights: np.ndarray | None) -> _Sums:
         each = np.ones((1, self.shape[-2])) if weights is None else weights[..., None, :]
-        if len(self._seen) == 1:
+        if len(self._seen) == 1 and x.uncorrelated:
+            products = x.mean.mT @ (each.mT * x.mean)
+            variances = each @ np.broadcast_to(x.var, x.mean.shape)
+            input_input = (
+                plus_diagonal(products[..., None, :, :], variances) * self._seen.T[..., None]
+            )
+        elif len(self._seen) == 1:
             input_input = weighted_sums(each, x.second) * self._seen.T[..., None]
         else:
             input_input = weighted_sums(

@@ -3,13 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from pauca.blocks.block import Reply, Step, Variable, as_block, shape_of
 from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
 from pauca.blocks.logistic import logistic_moments
 from pauca.blocks.matrices import diagonal
 from pauca.blocks.messages import Moments, Slopes
+from pauca.kernels.dense import readable
+from pauca.kernels.elementary import decay
+from pauca.kernels.jit import kernel
 
 _ZERO = Moments(np.zeros(()))
 
@@ -74,19 +77,37 @@ class SpikeAndSlab(Variable):
         from_data = np.maximum(from_data, 0)
         var = 1 / (from_data + log_precision.exp)
         prior_odds = log_odds.mean + (log_precision.mean + np.log(var)) / 2
-        gradient, values = full + slopes.mean, self.mean
-        chance, mean = np.empty(self.shape), np.empty(self.shape)
-        for unit in range(self.shape[-1]):
-            at = (..., unit)
-            mean[at] = var[at] * (from_data[at] * values[at] - gradient[at])
-            chance[at] = expit(prior_odds[at] + mean[at] ** 2 / (2 * var[at]))
-            if slopes.cov is not None:
-                gradient += (
-                    2 * slopes.cov[..., unit, :] * (chance[at] * mean[at] - values[at])[..., None]
-                )
+        size = self.shape[-1]
+        cov = np.zeros((size, size)) if slopes.cov is None else slopes.cov
+        cov = np.broadcast_to(cov, (*self.shape, size)) if cov.size > size * size else cov
+        given = np.array(
+            [full + each for each in (slopes.mean, self.mean, from_data, var, prior_odds)]
+        )
+        chance, mean = _take_turns(
+            given.reshape(5, -1, size), readable(cov.reshape(-1, size, size))
+        ).reshape(2, *self.shape)
 
         def step(shares: np.ndarray) -> Slab:
             pairs = zip(old, (chance, mean, var), strict=True)
             return Slab(*((1 - shares[..., None]) * a + shares[..., None] * b for a, b in pairs))
 
         return step
+
+
+@kernel
+def _take_turns(given: np.ndarray, covs: np.ndarray) -> np.ndarray:
+    gradients, values, from_data, variances, prior_odds = given
+    result = np.empty((2, *values.shape))
+    for n in range(len(values)):
+        gradient, cov = gradients[n], covs[min(n, len(covs) - 1)]
+        for unit in range(len(gradient)):
+            var = variances[n, unit]
+            mean = var * (from_data[n, unit] * values[n, unit] - gradient[unit])
+            log_odds = prior_odds[n, unit] + mean * mean / (2 * var)
+            odds = decay(abs(log_odds))
+            chance = (1.0 if log_odds > 0 else odds) / (1 + odds)
+            result[0, n, unit], result[1, n, unit] = chance, mean
+            change = 2 * (chance * mean - values[n, unit])
+            for other in range(len(gradient)):
+                gradient[other] += cov[unit, other] * change
+    return result

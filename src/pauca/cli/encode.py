@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca.cli.learn import MaxError, NonZeros
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
@@ -29,6 +30,8 @@ def encode(
         Option(min=1, metavar="N", help="Pixels from patch to patch.  [default: the patch size]"),
     ] = None,
     alpha: Annotated[float | None, Option(help="Penalty.  [default: the model's]")] = None,
+    n_nonzero: NonZeros = None,
+    max_error: MaxError = None,
     missing: Missing = None,
     separator: Separator = None,
     decimal: Decimal = None,
@@ -67,7 +70,9 @@ def encode(
     model.set_output(transform="default")
     if alpha is not None:
         require_number(alpha, "--alpha", 0)
-        model.set_params(alpha=alpha)
+    if (alpha, n_nonzero, max_error) != (None, None, None):
+        penalty = "l1" if alpha is None else model.penalty
+        model.set_params(alpha=alpha, n_nonzero=n_nonzero, max_error=max_error, penalty=penalty)
     names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
     table = (
         read_file(data, separator, decimal, header, sheet, missing)
@@ -107,7 +112,7 @@ def _array_rows(model: Any, X: np.ndarray) -> Iterator[tuple[np.ndarray, float]]
     if X.shape[1] != shape[1]:
         raise ValueError(f"its shape is {X.shape}, but the model's atoms have shape {shape}")
     for rows in blocks(len(X), max(1, _BLOCK_CELLS // max(shape))):
-        require_finite(X[rows], "X", rows.start)
+        require_finite(X[rows], "X", rows.start, allow_nan=True)
         yield X[rows], rows.stop / len(X)
 
 

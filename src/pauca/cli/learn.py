@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 _SIZE, _PATCHES = 12, 200_000
 
+NonZeros = Annotated[
+    int | None,
+    Option("--nonzero", min=1, metavar="N", help="Atoms for each row, in place of a penalty."),
+]
+MaxError = Annotated[
+    float | None, Option(min=0, help="The error that a row may keep, in place of a penalty.")
+]
+
 
 def learn(
     inputs: Annotated[
@@ -34,7 +42,12 @@ def learn(
     alpha: Annotated[
         float | None, Option(help="Penalty; larger is sparser.  [default: from the data]")
     ] = None,
+    n_nonzero: NonZeros = None,
+    max_error: MaxError = None,
     positive: Annotated[bool, Option("--positive", help="Allow no negative codes.")] = False,
+    positive_atoms: Annotated[
+        bool, Option("--positive-atoms", help="Allow no negative atoms.")
+    ] = False,
     size: Annotated[
         int | None,
         Option(min=2, max=128, metavar="N", help=f"Side of a patch in pixels.  [default: {_SIZE}]"),
@@ -99,7 +112,10 @@ def learn(
     model = SparseCoding(
         atoms or 2 * X.shape[1],
         alpha=alpha,
+        n_nonzero=n_nonzero,
+        max_error=max_error,
         positive=positive,
+        positive_atoms=positive_atoms,
         random_state=seed,
         n_jobs=jobs,
         verbose=True,
@@ -116,7 +132,8 @@ def learn(
         model.feature_names_in_ = names
     model.save(output)
     rows = counted(len(X), "patch", "patches") if recipe else counted(len(X), "row")
-    say(f"Learned {counted(len(model.components_), 'atom')} from {rows}, alpha {model.alpha_:.3g}")
+    penalty = "" if model.alpha_ is None else f", alpha {model.alpha_:.3g}"
+    say(f"Learned {counted(len(model.components_), 'atom')} from {rows}{penalty}")
     say(f"Wrote {output}")
     if report:
         with replacing(report) as file:

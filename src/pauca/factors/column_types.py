@@ -140,7 +140,8 @@ def _kind_of_labels(name: Any, levels: list[Any], counts: np.ndarray, most_level
     numbers = sum(not isinstance(level, str) for level in levels) + len(texts) - len(words)
     if texts and numbers >= max(_NUMBERS_TO_DOUBT_TEXT, len(words)) and not are_codes:
         raise ValueError(
-            f"Column {name!r} holds numbers, but {'also' if words else 'as'} text such as {(words or texts)[-1]!r}. "
+            f"Column {name!r} holds numbers, but {'also' if words else 'as'} text such as "
+            f"{(words or texts)[-1]!r}. "
             "Convert it, with NaN for missing values, or declare it categorical or ignored."
         )
     rarely_repeated = len(levels) > max(5, counts.sum() * (0.5 if len(levels) > 20 else 0.9))

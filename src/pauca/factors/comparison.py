@@ -8,19 +8,21 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from pauca.factors.analysis import FactorAnalysis
-from pauca.factors.base import FactorModel
 from pauca.factors.cells import Cells, read_cells
 from pauca.factors.columns import CARRIED, Column
 from pauca.factors.hnfa import HNFA
-from pauca.factors.layout import model_columns
+from pauca.factors.layout import Layout, model_columns
 from pauca.factors.mixture import FactorMixture
+from pauca.factors.sparse_coding import BayesianSparseCoding
 from pauca.rows.checks import require_number
 from pauca.rows.workers import Workers
+
+_WIDEST_SPARSE = 64  # columns
 
 
 def compare(
     X: Any,
-    models: Sequence[FactorModel] | None = None,
+    models: Sequence[Any] | None = None,
     *,
     columns: Mapping[Any, Any] | None = None,
     held_out: float = 0.1,
@@ -32,7 +34,8 @@ def compare(
     Parameters
     ----------
     models : list of unfitted models, optional
-        By default `FactorAnalysis`, `FactorMixture` and `HNFA`, each choosing its own size.
+        By default `FactorAnalysis`, `FactorMixture` and `HNFA`, each choosing its own size; and
+        for up to 64 columns that are all continuous or skewed, `BayesianSparseCoding`.
     columns : dict, optional
         As for `FactorAnalysis`. All the models get these types, or their costs would not compare.
     held_out : float
@@ -51,13 +54,25 @@ def compare(
     cells, random = read_cells(X), check_random_state(random_state)
     described = model_columns(cells, columns, np.ones(len(cells.numbers)))
     hidden = _cells_to_hide(cells, described, held_out, random)
-    gappy, models = cells.hiding(hidden), models or [FactorAnalysis(), FactorMixture(), HNFA()]
+    gappy, kinds = cells.hiding(hidden), {column.kind for column in described}
+    has_density = kinds <= {*CARRIED, "constant", "continuous", "skewed", "positive"}
+    if not models:
+        sparse = (
+            [BayesianSparseCoding()] if has_density and len(described) <= _WIDEST_SPARSE else []
+        )
+        models = [FactorAnalysis(), FactorMixture(), HNFA(), *sparse]
+    if not has_density and any(isinstance(model, BayesianSparseCoding) for model in models):
+        raise ValueError(
+            "BayesianSparseCoding has no discrete columns; drop it, or declare them continuous"
+        )
     if any(getattr(model, "method", None) == "ml" for model in models):
         raise ValueError("The cost of method='ml' is no evidence, and does not compare; drop it")
     seeds = random.randint(2**31, size=len(models))
 
     def result(which: slice) -> tuple[str, str, float, float]:
         model = clone(models[which.start]).set_params(random_state=seeds[which.start], n_jobs=1)
+        model = _Standardised(model) if isinstance(model, BayesianSparseCoding) else model
+        name = type(models[which.start]).__name__
         model._fit(gappy, described, np.ones(len(hidden)))
         squares = [
             _squared_errors(
@@ -71,7 +86,7 @@ def compare(
             if hidden[:, place].any()
         ]
         return (
-            type(model).__name__,
+            name,
             model._size(),
             model.cost_,
             np.concatenate(squares).mean() ** 0.5,
@@ -81,6 +96,32 @@ def compare(
         results = list(workers.map(result, len(models), 1))
     frame = pd.DataFrame(results, columns=["model", "size", "cost", "held_out_error"])
     return frame.sort_values("held_out_error", kind="stable", ignore_index=True)
+
+
+class _Standardised:
+    """Sparse coding has one noise level and no mean, so it gets the columns as the others do."""
+
+    def __init__(self, model: BayesianSparseCoding) -> None:
+        self._model = model
+
+    def _fit(self, cells: Cells, columns: list[Column], weights: np.ndarray) -> None:
+        self._layout = Layout.learn(cells, columns, weights)
+        self._table = table = self._layout.table(cells, weights)
+        rows = table.values[:, table.groups[0].outputs]
+        model = self._model.fit(rows)
+        unfitted = -model.score(rows) * (len(rows) - model.n_rows_)
+        self.cost_ = model.cost_ + unfitted + self._layout.log_jacobian(cells, table).sum()
+
+    def _guesses(self, cells: Cells) -> dict[int, np.ndarray]:
+        model, outputs = self._model, self._table.groups[0].outputs
+        means, variances = np.zeros((2, *self._table.values.shape))
+        codes, sds = model.transform(self._table.values[:, outputs], return_std=True)
+        means[:, outputs] = model.inverse_transform(codes)
+        variances[:, outputs] = sds**2 @ model.components_**2 + model.noise_variance_
+        return {at: each[cells.gaps(at)] for at, each in self._layout.guesses(means, variances)}
+
+    def _size(self) -> str:
+        return f"{self._model.n_components_} atom{'s' * (self._model.n_components_ != 1)}"
 
 
 def _cells_to_hide(

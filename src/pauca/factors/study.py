@@ -10,6 +10,8 @@ import pandas as pd
 from pauca.factors.analysis import FactorAnalysis
 from pauca.factors.columns import CARRIED
 from pauca.factors.comparison import compare
+from pauca.factors.hnfa import HNFA
+from pauca.factors.mixture import FactorMixture
 from pauca.factors.outliers import unusual_rows
 
 LEVEL, SALIENT = 0.9, 0.4
@@ -118,7 +120,8 @@ def study(
     advance(0.6)
     compared, comparison = _sample(frame, _COMPARED_ROWS, seed), None
     if nonlinear and len(outputs) <= MOST_COMPARED_COLUMNS:
-        comparison = compare(compared, columns=columns, random_state=seed, n_jobs=n_jobs)
+        rivals = [FactorAnalysis(), FactorMixture(), HNFA()]
+        comparison = compare(compared, rivals, columns=columns, random_state=seed, n_jobs=n_jobs)
     rows = list(outputs)
     return Study(
         frame,

@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
 from skimage.util import img_as_float32
 
-from pauca.files.suffixes import IMAGE, has_suffix
+from pauca.files.suffixes import IMAGE, TIFF, has_suffix
 
 _PREMULTIPLIED_ALPHA, _PLAIN_ALPHA = 1, 2  # TIFF's ExtraSamples
 
@@ -53,7 +53,7 @@ def _frames(path: Path) -> Iterator[list[Callable[[], np.ndarray]]]:
     """A reader for each frame that is not just a preview of another."""
     with path.open("rb") as file:
         try:
-            if path.suffix.lower() in (".tif", ".tiff"):
+            if has_suffix(path, TIFF):
                 pages = [page.aspage() for page in tifffile.TiffFile(file).pages]
                 # Pillow misreads many deep TIFFs, but knows the colour models of 8-bit ones.
                 yield [
@@ -111,6 +111,10 @@ def _deep_page(page: Any) -> np.ndarray:
         shades = shades * (alpha if page.extrasamples[0] == _PLAIN_ALPHA else 1) + 1 - alpha
     elif pixels.shape[-1] != channels:
         raise ValueError(f"it has {pixels.shape[-1]} channels; save it as grey or RGB")
+    return upright(shades[..., 0] if channels == 1 else shades, page)
+
+
+def upright(pixels: np.ndarray, page: Any) -> np.ndarray:
+    """Turned as the page of a TIFF says."""
     turn = page.tags.valueof("Orientation", 1) - 1
-    shades = np.flip(shades.swapaxes(0, 1) if turn > 3 else shades, [(), 1, (0, 1), 0][turn % 4])
-    return shades[..., 0] if channels == 1 else shades
+    return np.flip(pixels.swapaxes(0, 1) if turn > 3 else pixels, [(), 1, (0, 1), 0][turn % 4])

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 ARRAY = (".npy",)
-IMAGE = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
+TIFF = (".tif", ".tiff")
+IMAGE = (".png", ".jpg", ".jpeg", *TIFF, ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 SHEET = (".xlsx", ".xlsm", ".xls", ".ods")
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
 TABLE = (*TEXT, ".parquet", *SHEET)

@@ -124,7 +124,8 @@ def _body(grid: Grid, notes: list[str]) -> tuple[dict[int, list[str]], list[int]
         )
     while (last := max(rows)) > first + 2 and _is_summary(rows[last], first_cells):
         notes.append(
-            f"Passed over line {last}, which sums the table up: {next(filter(None, rows.pop(last)))!r}"
+            f"Passed over line {last}, which sums the table up: "
+            f"{next(filter(None, rows.pop(last)))!r}"
         )
     if blank := sum(line not in rows for line in grid.rows if first < line < last):
         notes.append(f"Passed over {blank} empty row(s)")
@@ -238,7 +239,8 @@ def _parsed(cells: Sequence[str], decimal: str, missing: Sequence[str]) -> tuple
         if odd.any() and len(usual) > 4 and abs(code := numbers[odd][0]) > 4 * usual.max():
             return (
                 numbers,
-                f"holds {code:g}, far from its other values. If that is a gap, say --missing={code:g}",
+                f"holds {code:g}, far from its other values. If that is a gap, say "
+                f"--missing={code:g}",
             )
         return numbers, ""
     gaps = gap_spellings(cells)

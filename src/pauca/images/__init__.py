@@ -2,6 +2,7 @@
 
 from pauca.images.patching import assemble, patches
 from pauca.images.recipe import PatchRecipe
+from pauca.images.restoration import denoise, estimate_noise, inpaint
 from pauca.images.whitening import whiten
 
-__all__ = ["PatchRecipe", "assemble", "patches", "whiten"]
+__all__ = ["PatchRecipe", "assemble", "denoise", "estimate_noise", "inpaint", "patches", "whiten"]

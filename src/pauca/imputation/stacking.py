@@ -50,7 +50,9 @@ class Checks:
         # A column that one family gets exactly right says nothing of the other columns.
         usual = np.median(np.diagonal(products, 0, 1, 2), axis=1) / np.maximum(counts, 1) + 1e-12
         pooled = (products / usual[:, None, None]).sum(axis=0) / max(counts.sum(), 1)
-        prior = _POOLED_PRODUCTS * (pooled + 3 / max(counts.sum(), 1) * np.eye(size))
+        # With only a hundred checks in all, equal weights do better than fitted ones.
+        total = max(counts.sum(), 1)
+        prior = _POOLED_PRODUCTS * (pooled + (3 / total + (100 / total) ** 3) * np.eye(size))
         weights = np.transpose(
             [_best_average(each) for each in products / levels[:, None, None] + prior]
         )

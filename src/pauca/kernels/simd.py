@@ -152,7 +152,7 @@ def largest(_: Any, vector: Any) -> Any:
 
 @_instruction
 def tagged(_: Any, vector: Any, first: Any, mask: Any) -> Any:
-    """Integers that sort as the positive float32 lanes do, with positions in the `mask` bits.
+    """Integers that sort as the positive lanes do in float32, with positions in the `mask` bits.
 
     Positions count up from `first`. A plain maximum of such keys is an arg-max.
     """
@@ -161,7 +161,9 @@ def tagged(_: Any, vector: Any, first: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         integers = context.get_value_type(keys)
         start, low = (_spread(context, builder, args[i], signature.args[i], keys) for i in (1, 2))
-        high = builder.and_(builder.bitcast(args[0], integers), builder.not_(low))
+        lanes, floats = args[0], ir.VectorType(ir.FloatType(), keys.width)
+        lanes = lanes if lanes.type == floats else builder.fptrunc(lanes, floats)
+        high = builder.and_(builder.bitcast(lanes, integers), builder.not_(low))
         return builder.or_(high, builder.add(start, integers(list(range(keys.width)))))
 
     return keys(vector, first, mask), emit

@@ -65,5 +65,7 @@ def _shades(image: np.ndarray, black: float, white: float) -> np.ndarray:
 
 
 def _explained(original: np.ndarray, rebuilt: np.ndarray) -> float:
-    error, whole = (scipy.linalg.norm(each.ravel()) for each in (original - rebuilt, original))
+    error, whole = (
+        scipy.linalg.norm(each[~np.isnan(original)]) for each in (original - rebuilt, original)
+    )
     return float(1 - (error / (whole or 1)) ** 2)

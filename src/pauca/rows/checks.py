@@ -31,9 +31,11 @@ def unmasked(values: Any) -> Any:
     return np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values
 
 
-def require_finite(block: np.ndarray, name: str, first_row: int = 0) -> None:
-    """Name the first cell that is NaN or infinite in a block that starts at `first_row`."""
-    finite = np.isfinite(block)
+def require_finite(
+    block: np.ndarray, name: str, first_row: int = 0, allow_nan: bool = False
+) -> None:
+    """Name the first bad cell in a block that starts at `first_row`."""
+    finite = ~np.isinf(block) if allow_nan else np.isfinite(block)
     if finite.all():
         return
     row, *rest = np.unravel_index(np.argmin(finite), block.shape)

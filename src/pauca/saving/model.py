@@ -22,6 +22,9 @@ _HEADER = "pauca"
 _CLASSES = {
     "SparseCoding": "pauca.sparse.estimator:SparseCoding",
     "LearningMemory": "pauca.sparse.learning:Memory",
+    "BayesianSparseCoding": "pauca.factors.sparse_coding:BayesianSparseCoding",
+    "ICA": "pauca.sparse.ica:ICA",
+    **{name: f"pauca.penalties:{name}" for name in ("L1", "ElasticNet", "Power", "Cauchy")},
     "PatchRecipe": "pauca.images.recipe:PatchRecipe",
     "FactorAnalysis": "pauca.factors.analysis:FactorAnalysis",
     "HNFA": "pauca.factors.hnfa:HNFA",

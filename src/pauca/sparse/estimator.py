@@ -1,6 +1,7 @@
 """`SparseCoding`: dictionary learning as a scikit-learn transformer."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,15 +14,15 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca.kernels.dense import readable
+from pauca.penalties import Penalty
 from pauca.rows.checks import as_matrix, require_finite, require_number, result_dtype, unmasked
 from pauca.rows.progress import progress
 from pauca.rows.workers import Workers
 from pauca.saving.model import Savable
-from pauca.sparse.coding import encode
-from pauca.sparse.lasso import Lasso
+from pauca.sparse.coding import codes_for, row_objectives, solver_for
+from pauca.sparse.goal import Goal
 from pauca.sparse.learning import Learner, Memory
-from pauca.sparse.learning_kernel import row_objectives
-from pauca.sparse.start import default_alpha, first_atoms, spread_of, unit_rows
+from pauca.sparse.start import default_alpha, first_atoms, peak_of, spread_of, unit_rows
 
 MOST_ATOMS = 32768  # their running sums then take 4 GB
 _WIDEST_RANGE = 1e15  # beyond this many spreads, a value's square overflows the sums
@@ -30,19 +31,20 @@ _WIDEST_RANGE = 1e15  # beyond this many spreads, a value's square overflows the
 class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learn unit atoms such that each row is nearly a sum of few of them.
 
-    It minimises the mean of `|x - a @ D|^2 / 2 + alpha * |a|_1` over the codes `a` and the
-    dictionary `D`. Rows are not centred.
+    It minimises the mean of `|x - a @ D|^2 / 2 + alpha * sum(penalty(a))` over the codes `a` and
+    the dictionary `D`. Under `n_nonzero` it minimises the error, as K-SVD does, and under
+    `max_error` the number of atoms. Rows are not centred, and NaN is missing.
 
     Parameters
     ----------
     n_components : int, optional
         The number of atoms, which may exceed the number of features. By default there are as
         many as `dict_init` has, or else as there are features.
-    alpha : float, optional
-        The penalty, in the data's units, for learning and coding alike. A larger one gives
-        fewer non-zeros. By default it is chosen from the data's spread.
-    positive : bool
-        Allow only codes that are not negative.
+    alpha, n_nonzero, max_error, penalty, positive
+        As for `pauca.encode`, for learning and coding alike. With none of the first three,
+        `alpha` is chosen from the data's spread.
+    positive_atoms : bool
+        Allow only atoms that have no negative entry.
     sparse_output : bool
         Make `transform` return a `scipy.sparse.csr_array`.
     dict_init : array of shape (n_components, features), optional
@@ -61,8 +63,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     ----------
     components_ : array of shape (n_components, features)
         The atoms, each of length 1.
-    alpha_ : float
-        The penalty that they were learned with.
+    alpha_ : float or None
+        The one that they were learned with.
     n_iter_ : int
         The number of updates so far.
     converged_ : bool
@@ -76,7 +78,11 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         n_components: int | None = None,
         *,
         alpha: float | None = None,
+        n_nonzero: int | None = None,
+        max_error: float | None = None,
+        penalty: str | Penalty = "l1",
         positive: bool = False,
+        positive_atoms: bool = False,
         sparse_output: bool = False,
         dict_init: ArrayLike | None = None,
         tol: float = 4e-3,
@@ -87,7 +93,11 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
+        self.n_nonzero = n_nonzero
+        self.max_error = max_error
+        self.penalty = penalty
         self.positive = positive
+        self.positive_atoms = positive_atoms
         self.sparse_output = sparse_output
         self.dict_init = dict_init
         self.tol = tol
@@ -108,13 +118,14 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
                 advance(self.tol / check.gain)  # the gain falls about as one over the time spent
         self._keep(X, learner, alpha, dtype, fresh=True)
         self.converged_ = checks[-1].gain <= self.tol
-        scale = self._memory.scale
+        scale = self._memory.scale if self.max_error is None else 1
         self.learning_curve_ = np.array(
             [(c.rows_seen, c.objective * scale * scale) for c in checks]
         )
-        if alpha and not self._memory.code_code.any():
+        if (alpha or self.max_error) and not self._memory.code_code.any():
+            name = f"alpha={alpha:g}" if alpha else f"max_error={self.max_error:g}"
             warnings.warn(
-                f"Nothing was learned: at alpha={alpha:g} every code is zero. Use a smaller one.",
+                f"Nothing was learned: at {name} every code is zero. Use a smaller one.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -131,7 +142,7 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
         With no `alpha`, the first rows that are not all zero choose it.
         """
-        fresh = not hasattr(self, "_memory") or not self.alpha_
+        fresh = not hasattr(self, "_memory") or self.alpha_ == 0
         with Workers(self.n_jobs) as workers:
             learner, alpha, dtype = self._learner(X, workers, fresh)
             learner.pass_once()
@@ -140,15 +151,9 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray | csr_array:
-        """The exact codes of the rows, as `pauca.encode` finds them."""
-        return encode(
-            self._rows(X),
-            self.components_,
-            alpha=self._alpha(),
-            positive=self.positive,
-            sparse_output=self.sparse_output,
-            n_jobs=self.n_jobs,
-        )
+        """The codes of the rows, as `pauca.encode` finds them."""
+        X = self._rows(X)
+        return codes_for(self._fitted_goal(), X, self.components_, self.sparse_output, self.n_jobs)
 
     def inverse_transform(self, X: ArrayLike | csr_array) -> np.ndarray:
         """The rows that the codes `X`, dense or sparse, stand for."""
@@ -161,19 +166,20 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return codes @ self.components_.astype(codes.dtype, copy=False)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
-        """Minus the mean objective, so higher is better. Compare only at the same `alpha`."""
-        X, alpha, atoms = self._rows(X), self._alpha(), readable(self.components_)
+        """Minus the mean objective, so higher is better. Compare only under the same options."""
+        X, goal, atoms = self._rows(X), self._fitted_goal(), readable(self.components_)
 
         def step(rows: slice) -> float:
-            block = readable(X[rows])
-            require_finite(block, "X", rows.start)
-            return row_objectives(block, *lasso(block)[:3], atoms, alpha).sum()
+            require_finite(X[rows], "X", rows.start, allow_nan=True)
+            return row_objectives(
+                goal, X[rows].astype(np.float64, "C"), coder(X[rows]), atoms
+            ).sum()
 
         with Workers(self.n_jobs) as workers:
-            lasso = Lasso(atoms, alpha, self.positive, len(X), workers)
-            return -float(workers.add(step, len(X), lasso.block_rows(len(X)))) / len(X)
+            coder = solver_for(goal)(atoms, goal, len(X), workers)
+            return -float(workers.add(step, len(X), coder.block_rows(len(X)))) / len(X)
 
-    def _learner(self, X: Any, workers: Workers, fresh: bool) -> tuple[Learner, float, Any]:
+    def _learner(self, X: Any, workers: Workers, fresh: bool) -> tuple[Learner, Any, Any]:
         """Check everything and set up learning, leaving the model as it was."""
         self._check_parameters()
         X = (
@@ -184,21 +190,23 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         peak = _peak(X, workers)
         random = check_random_state(self.random_state)
         if fresh:
-            spread = spread_of(X)
-            alpha = default_alpha(spread, X.shape[1]) if self.alpha is None else float(self.alpha)
+            goal, spread = self._goal(), spread_of(X)
+            if goal.alpha is None and not goal.is_greedy:
+                goal = replace(goal, alpha=default_alpha(spread, X.shape[1], goal.penalty))
             atoms, dtype = self._first_atoms(X, random), result_dtype(X)
-            memory = Memory.blank(atoms.shape, spread or alpha or 1.0)
+            memory = Memory.blank(atoms.shape, spread or goal.alpha or 1.0)
         else:
-            alpha, memory = self._alpha(), self._memory
+            goal, memory = self._fitted_goal(), self._memory
             atoms, dtype = self.components_, self.components_.dtype
         if peak > _WIDEST_RANGE * memory.scale:
             raise ValueError(
                 f"X holds a value of size {peak:.3g}, but usual ones are near {memory.scale:.3g}; "
                 "remove such rows, as nothing can be learned beside them"
             )
-        return Learner(atoms, memory, X, alpha, self.positive, random, workers), alpha, dtype
+        learner = Learner(atoms, memory, X, goal, self.positive_atoms, random, workers)
+        return learner, goal.alpha, dtype
 
-    def _keep(self, X: Any, learner: Learner, alpha: float, dtype: Any, fresh: bool) -> None:
+    def _keep(self, X: Any, learner: Learner, alpha: Any, dtype: Any, fresh: bool) -> None:
         if fresh:
             validate_data(self, X, skip_check_array=True)
             for stale in "recipe_", "learning_curve_":
@@ -211,10 +219,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def _check_parameters(self) -> None:
         if self.n_components is not None:
             require_number(self.n_components, "n_components", 1, MOST_ATOMS, kind=Integral)
-        if self.alpha is not None:
-            require_number(self.alpha, "alpha", 0)
-            if self.alpha == 0:
-                raise ValueError("alpha must be above 0: with no penalty, no atoms are sparser")
+        if self._goal().alpha == 0:
+            raise ValueError("alpha must be above 0: with no penalty, no atoms are sparser")
         require_number(self.tol, "tol", 0)
         require_number(self.max_iter, "max_iter", 1, kind=Integral)
 
@@ -222,7 +228,7 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         if self.dict_init is None:
             n_atoms = self.n_components or X.shape[1]
             require_number(n_atoms, "n_components", 1, MOST_ATOMS, kind=Integral)
-            return first_atoms(X, n_atoms, random)
+            return first_atoms(X, n_atoms, self.positive_atoms, random)
         atoms = as_matrix(self.dict_init, "dict_init")
         shape = (self.n_components or max(len(atoms), 1), X.shape[1])
         if atoms.shape != shape:
@@ -230,21 +236,28 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         require_finite(atoms, "dict_init")
         if not atoms.any(axis=1).all():
             raise ValueError(f"dict_init[{np.argmin(atoms.any(axis=1))}] is all zeros")
+        if self.positive_atoms and atoms.min() < 0:
+            raise ValueError("dict_init has negative entries; drop it or positive_atoms")
         return unit_rows(atoms)
 
     def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
 
-    def _alpha(self) -> float:
-        alpha = self.alpha_ if self.alpha is None else self.alpha
-        require_number(alpha, "alpha", 0)
-        return float(alpha)
+    def _goal(self) -> Goal:
+        return Goal.checked(self.alpha, self.n_nonzero, self.max_error, self.penalty, self.positive)
+
+    def _fitted_goal(self) -> Goal:
+        goal = self._goal()
+        if goal.alpha is not None or goal.is_greedy:
+            return goal
+        require_number(self.alpha_, "With no n_nonzero or max_error, alpha", 0)
+        return replace(goal, alpha=self.alpha_)
 
     def _check_loaded(self) -> None:
         atoms = as_matrix(self.components_, "components_")
         require_finite(atoms, "components_")
-        require_number(self.alpha_, "alpha_", 0)
+        self._fitted_goal()
         if atoms.shape != (len(self._memory.uses), self.n_features_in_):
             raise ValueError(f"components_ has the wrong shape, {atoms.shape}")
 
@@ -254,17 +267,18 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
 def _peak(X: np.ndarray, workers: Workers) -> float:
-    """The largest magnitude in `X`, which must be finite."""
+    """The largest magnitude in `X`, which may have gaps but no infinity."""
 
     def step(rows: slice) -> float:
-        peak = max(float(X[rows].max()), -float(X[rows].min()))
+        peak = peak_of(X[rows])
         if not np.isfinite(peak):
-            require_finite(X[rows], "X", rows.start)
+            require_finite(X[rows], "X", rows.start, allow_nan=True)
         return peak
 
     return max(workers.map(step, len(X), max(1, 2**18 // X.shape[1])))

@@ -5,8 +5,8 @@ the worst few enter. When none is left, the weights are polished against the flo
 every atom that the scan cannot clear by its error bound is checked in float64.
 
 A row is first tried the quick way, on the float32 Gram matrix. If that proves too coarse, or
-there is none, it is solved the careful way, with float64 products of the atoms themselves.
-Atoms have unit length here, and each row is divided by its largest entry.
+there is none, it is solved the careful way, with float64 products of the atoms themselves. So is
+a row with gaps, whose products and scans take in its known features only.
 """
 
 from typing import Any, NamedTuple
@@ -16,15 +16,21 @@ import numpy as np
 from pauca.kernels.active_set import ActiveSet, append, refine, remove, solve
 from pauca.kernels.dense import LANES, add_scaled, row_dot, squares
 from pauca.kernels.jit import kernel, routine
+from pauca.kernels.signals import (
+    SCAN,
+    WORK_BETWEEN_RETURNS,
+    Signals,
+    fill_tile,
+    index_mask,
+    subtract_atoms,
+    take_row,
+    write_sorted,
+)
 from pauca.kernels.simd import largest, load, only_below, store, tagged, zeros
-
-SCAN = 64
-"""The scan takes this many atoms at a time, so their number is padded to a multiple of it."""
 
 _ROUNDING32, _ROUNDING64 = 2.0**-24, 2.0**-53
 _TOLERANCE = 5e-10  # on the optimality conditions, as a share of the penalty
 _QUICK_PIVOT, _CAREFUL_PIVOT = 2e-6, 1e-16  # an atom whose pivot is less counts as dependent
-_WORK_BETWEEN_RETURNS = 5e8  # multiplications; about a tenth of a second, for Ctrl-C's sake
 _FAILED = -1
 
 
@@ -36,6 +42,7 @@ class Problem(NamedTuple):
     gram: np.ndarray  # float32; has no rows when it is not worth computing
     lengths: np.ndarray  # of the caller's atoms
     penalties: np.ndarray  # alpha / lengths
+    ridges: np.ndarray  # what the elastic net adds to the diagonal of the Gram matrix
     least_penalty: float
     capacity: int  # the most atoms that can be independent
     reflection: float  # -1, or 0 when weights must be positive
@@ -45,11 +52,8 @@ class Problem(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    tile: np.ndarray  # scaled rows in float32
-    scales: np.ndarray
-    correlations: np.ndarray  # tile @ columns
-    signal: np.ndarray  # the scaled row in float64
-    residual: np.ndarray
+    signals: Signals
+    penalties: np.ndarray  # of a row that has its own
     mix: np.ndarray  # float32 weights of the rows that a scan combines
     thresholds: np.ndarray  # the scaled penalties; infinite for atoms in use
     excess: np.ndarray  # of each atom's correlation with the residual over its threshold
@@ -64,40 +68,15 @@ class _Row(NamedTuple):
     place: int  # in the tile
     shrink: float  # one over its scale
     norm: float
-
-
-@kernel
-def load_atoms(
-    D: np.ndarray,
-    alpha: float,
-    atoms: np.ndarray,
-    columns: np.ndarray,
-    lengths: np.ndarray,
-    penalties: np.ndarray,
-) -> float:
-    """Fill in these parts of a `Problem`, and return the least penalty."""
-    n_atoms, features = D.shape
-    least = np.inf
-    for atom in range(n_atoms):
-        unit = atoms[atom]
-        scale = _scale(D, atom, unit)
-        norm = _shrink_into(unit, D, atom, 1.0 / scale)
-        shrink = 1.0 / norm if norm > 0 else 0.0
-        for i in range(features):
-            unit[i] *= shrink
-        lengths[atom] = scale * norm
-        penalties[atom] = alpha / (scale * norm) if norm > 0 else np.inf
-        least = min(least, penalties[atom])
-    for start in range(0, n_atoms, LANES):
-        for i in range(features):
-            for atom in range(start, min(start + LANES, n_atoms)):
-                columns[i, atom] = atoms[atom, i]
-    return least
+    n_seen: int
+    penalties: np.ndarray
+    least_penalty: float  # already scaled
 
 
 @kernel
 def solve_rows(
     X: np.ndarray,
+    alphas: np.ndarray,
     problem: Problem,
     scratch: Scratch,
     active: ActiveSet,
@@ -109,69 +88,57 @@ def solve_rows(
 
     Returns how many rows were coded, their non-zeros, and how many did not reach the optimum.
     """
-    tile_rows, features = scratch.tile.shape
+    signals = scratch.signals
+    tile_rows, features = signals.tile.shape
     filled = unsolved = 0
     work = 0.0
     for row in range(len(X)):
-        if work > _WORK_BETWEEN_RETURNS or filled + problem.capacity > len(values):
+        if work > WORK_BETWEEN_RETURNS or filled + problem.capacity > len(values):
             return row, filled, unsolved
         place = row % tile_rows
         if place == 0:
-            rows = _fill_tile(X, row, scratch)
+            rows = fill_tile(X, row, signals)
             if len(problem.gram):
-                np.dot(scratch.tile[:rows], problem.columns, scratch.correlations[:rows])
-        size, solved = _code_row(X, row, place, problem, scratch, active)
+                np.dot(signals.tile[:rows], problem.columns, signals.correlations[:rows])
+        size, solved = _code_row(X, alphas, row, place, problem, scratch, active)
         size = _without_zeros(active, size)
-        _write_sorted(problem, active, size, scratch.scales[place], indices, values, filled)
+        scale, lengths = signals.scales[place], problem.lengths
+        write_sorted(
+            active.atoms, active.weights, size, scale, lengths, indices[filled:], values[filled:]
+        )
         counts[row] = size
         filled += size
         unsolved += not solved
-        scan = len(problem.penalties) * (size if len(problem.gram) else features)
+        scan = len(problem.penalties) * (
+            size if len(problem.gram) and not signals.gappy[place] else features
+        )
         work += (size + 1) * (scan + 4 * size * (size + features))
     return len(X), filled, unsolved
 
 
 @routine
-def _fill_tile(X: np.ndarray, first: int, scratch: Scratch) -> int:
-    """Scale the next rows into float32's range, and return how many there are."""
-    rows = min(len(scratch.tile), len(X) - first)
-    for place in range(rows):
-        scratch.scales[place] = _scale(X, first + place, scratch.signal)
-        shrink = 1.0 / scratch.scales[place]
-        for i in range(X.shape[1]):
-            scratch.tile[place, i] = X[first + place, i] * shrink
-    return rows
-
-
-@routine
-def _scale(matrix: np.ndarray, row: int, spare: np.ndarray) -> float:
-    """A row's largest magnitude, kept large enough to divide by."""
-    for i in range(matrix.shape[1]):
-        spare[i] = abs(matrix[row, i])
-    peak = zeros(spare, LANES)
-    for start in range(0, len(spare), LANES):
-        peak = max(peak, load(spare, start, LANES))
-    return max(largest(peak), 1e-300)
-
-
-@routine
-def _shrink_into(out: np.ndarray, matrix: np.ndarray, row: int, shrink: float) -> float:
-    """Set `out = shrink * matrix[row]`, and return its norm."""
-    for i in range(matrix.shape[1]):
-        out[i] = matrix[row, i] * shrink
-    return np.sqrt(squares(out, len(out)))
-
-
-@routine
 def _code_row(
-    X: np.ndarray, index: int, place: int, problem: Problem, scratch: Scratch, active: ActiveSet
+    X: np.ndarray,
+    alphas: np.ndarray,
+    index: int,
+    place: int,
+    problem: Problem,
+    scratch: Scratch,
+    active: ActiveSet,
 ) -> tuple[int, bool]:
-    shrink = 1.0 / scratch.scales[place]
-    norm = _shrink_into(scratch.signal, X, index, shrink)
-    row = _Row(problem, scratch, active, place, shrink, norm)
-    if row.norm <= problem.least_penalty * shrink:
+    shrink = 1.0 / scratch.signals.scales[place]
+    norm, n_seen = take_row(X, index, place, scratch.signals)
+    penalties, least = problem.penalties, problem.least_penalty
+    if len(alphas):
+        penalties, least = scratch.penalties, np.inf
+        for atom in range(alphas.shape[1]):
+            length = problem.lengths[atom]
+            penalties[atom] = alphas[index, atom] / length if length else np.inf
+            least = min(least, penalties[atom])
+    row = _Row(problem, scratch, active, place, shrink, norm, n_seen, penalties, least * shrink)
+    if row.norm <= row.least_penalty:
         return 0, True
-    quick = len(problem.gram) > 0
+    quick = len(problem.gram) > 0 and n_seen == X.shape[1]
     while True:
         size, solved = _descend(row, quick)
         if solved or not quick:
@@ -184,7 +151,7 @@ def _descend(row: _Row, quick: bool) -> tuple[int, bool]:
     """Go from no atoms to the optimum. Returns the number in use and whether it got there."""
     problem, scratch = row.problem, row.scratch
     for atom in range(len(problem.penalties)):
-        scratch.thresholds[atom] = problem.penalties[atom] * row.shrink
+        scratch.thresholds[atom] = row.penalties[atom] * row.shrink
     size: Any = np.intp(0)  # a literal 0 would compile every routine twice
     stuck = False
     for rounds_left in range(50 + 30 * problem.capacity, -1, -1):
@@ -211,25 +178,25 @@ def _descend(row: _Row, quick: bool) -> tuple[int, bool]:
 def _scan(row: _Row, size: int, quick: bool) -> Any:
     """Fill in `excess`, and return the keys of each lane's worst atom."""
     problem, scratch, active = row.problem, row.scratch, row.active
-    features = len(problem.columns)
+    signals = scratch.signals
     if quick:
         for i in range(size):
             scratch.mix[i] = active.weights[i]
     else:
-        _subtract_atoms(row, size, row.scratch.signal, active.weights)
-        for i in range(features):
-            scratch.mix[i] = scratch.residual[i]
-    mask = _index_mask(problem)
+        _subtract_atoms(row, size, signals.signal, active.weights)
+        for i in range(row.n_seen):
+            scratch.mix[i] = signals.residual[signals.seen[i]]
+    mask = index_mask(len(problem.penalties))
     worst = tagged(zeros(scratch.mix, SCAN), -SCAN, 0)
     for start in range(0, len(problem.penalties), SCAN):
         if quick:
-            pull = load(scratch.correlations, (row.place, start), SCAN)
+            pull = load(signals.correlations, (row.place, start), SCAN)
             for i in range(size):
                 pull -= scratch.mix[i] * load(problem.gram, (active.atoms[i], start), SCAN)
         else:
             pull = zeros(scratch.mix, SCAN)
-            for i in range(features):
-                pull += scratch.mix[i] * load(problem.columns, (i, start), SCAN)
+            for i in range(row.n_seen):
+                pull += scratch.mix[i] * load(problem.columns, (signals.seen[i], start), SCAN)
         excess = max(pull, problem.reflection * pull) - load(scratch.thresholds, start, SCAN)
         store(scratch.excess, start, excess)
         worst = max(worst, tagged(excess, start, mask))
@@ -237,19 +204,11 @@ def _scan(row: _Row, size: int, quick: bool) -> Any:
 
 
 @routine
-def _index_mask(problem: Problem) -> int:
-    mask = SCAN - 1
-    while mask < len(problem.penalties) - 1:
-        mask = 2 * mask + 1
-    return mask
-
-
-@routine
 def _admit_worst(row: _Row, size: int, quick: bool) -> tuple[int, int]:
     """One round. Returns the new size, and how many atoms entered or `_FAILED`."""
-    keys, mask = _scan(row, size, quick), _index_mask(row.problem)
+    keys, mask = _scan(row, size, quick), index_mask(len(row.penalties))
     bar = 16 * _ROUNDING32 * row.norm if quick else _tolerance(row, size)
-    bar += row.problem.slack * size / (size + 4) * row.problem.least_penalty * row.shrink
+    bar += row.problem.slack * size / (size + 4) * row.least_penalty
     entered = 0
     for _ in range(3 + size // 5):
         key = largest(keys)
@@ -289,21 +248,22 @@ def _violation(row: _Row, size: int, atom: int, quick: bool) -> tuple[float, flo
 
     Leaves its overlaps with the atoms in use in `active.given`.
     """
-    problem, scratch, active = row.problem, row.scratch, row.active
+    problem, signals, active = row.problem, row.scratch.signals, row.active
     column = np.uintp(atom)
     if quick:
-        pull = np.float64(scratch.correlations[row.place, column])
+        pull = np.float64(signals.correlations[row.place, column])
         for i in range(size):
             overlap = problem.gram[active.atoms[i], column]
             active.given[i] = overlap
             pull -= overlap * active.weights[i]
     else:
-        width = len(scratch.signal)
-        pull = np.float64(row_dot(problem.atoms, atom, scratch.signal, width))
+        width = len(signals.signal)
+        pull = np.float64(row_dot(problem.atoms, atom, signals.signal, width))
+        _subtract_atoms(row, 0 * size, problem.atoms[column], active.weights)  # its known part
         for i in range(size):
-            active.given[i] = row_dot(problem.atoms, active.atoms[i], problem.atoms[column], width)
+            active.given[i] = row_dot(problem.atoms, active.atoms[i], signals.residual, width)
             pull -= active.given[i] * active.weights[i]
-    excess = max(pull, problem.reflection * pull) - problem.penalties[column] * row.shrink
+    excess = max(pull, problem.reflection * pull) - row.penalties[column] * row.shrink
     return excess, np.copysign(1.0, pull)
 
 
@@ -317,13 +277,15 @@ def _enter(
     displaces one of them, and the set stays independent.
     """
     active = row.active
-    pivot = 1.0 - solve(active, size)
+    own = 1.0 if quick else squares(row.scratch.signals.residual, len(row.scratch.signals.residual))
+    own += row.problem.ridges[atom]
+    pivot = own - solve(active, size)
     weight = 0.0
     while True:
         if not quick:
             pivot = _reproject(row, size, atom)
         step, leaving = _first_to_vanish(active, size, excess / max(pivot, 1e-100), sign)
-        if leaving < 0 and not _is_independent(row, size, pivot, quick):
+        if leaving < 0 and not _is_independent(row, size, pivot, own, quick):
             return size, False
         add_scaled(active.weights, -step * sign, active.solution, size)
         weight += step
@@ -339,9 +301,9 @@ def _enter(
 
 
 @routine
-def _is_independent(row: _Row, size: int, pivot: float, quick: bool) -> bool:
+def _is_independent(row: _Row, size: int, pivot: float, own: float, quick: bool) -> bool:
     """Mild pivots can compound, so this bounds all of the factor's new row."""
-    least = (_QUICK_PIVOT if quick else _CAREFUL_PIVOT) * (1 + squares(row.active.solution, size))
+    least = (_QUICK_PIVOT if quick else _CAREFUL_PIVOT) * (own + squares(row.active.solution, size))
     return size < row.problem.capacity and pivot > least
 
 
@@ -351,12 +313,14 @@ def _reproject(row: _Row, size: int, atom: int) -> float:
 
     Overlaps alone cannot tell an atom within 1e-8 of the span from one in it.
     """
-    active, atoms, rest = row.active, row.problem.atoms, row.scratch.residual
+    active, atoms, rest = row.active, row.problem.atoms, row.scratch.signals.residual
     _subtract_atoms(row, size, atoms[atom], active.solution)
+    left = squares(rest, len(rest)) + row.problem.ridges[atom]
     for i in range(size):
-        active.given[i] = row_dot(atoms, active.atoms[i], rest, len(rest))
-    along = refine(active, size)
-    return max(squares(rest, len(rest)) - along, 0.0)
+        ridge = row.problem.ridges[active.atoms[i]] * active.solution[i]
+        active.given[i] = row_dot(atoms, active.atoms[i], rest, len(rest)) - ridge
+        left += ridge * active.solution[i]
+    return max(left - refine(active, size), 0.0)
 
 
 @routine
@@ -380,7 +344,7 @@ def _first_to_vanish(active: ActiveSet, size: int, step: float, sign: float) -> 
 @routine
 def _release(row: _Row, size: int, place: int) -> float:
     atom = row.active.atoms[place]
-    row.scratch.thresholds[atom] = row.problem.penalties[atom] * row.shrink
+    row.scratch.thresholds[atom] = row.penalties[atom] * row.shrink
     return remove(row.active, size, place)
 
 
@@ -390,15 +354,16 @@ def _polish(row: _Row, size: int, quick: bool) -> tuple[int, float]:
 
     Returns the new size and a bound on how far any correlation moved, or `_FAILED`.
     """
-    problem, active = row.problem, row.active
-    width, moved = len(row.scratch.signal), 0.0
+    problem, signals, active = row.problem, row.scratch.signals, row.active
+    width, moved = len(signals.signal), 0.0
     for _ in range(size + 8):
-        _subtract_atoms(row, size, row.scratch.signal, active.weights)
+        _subtract_atoms(row, size, signals.signal, active.weights)
         steepest = 0.0
         for i in range(size):
             atom = active.atoms[i]
-            active.given[i] = row_dot(problem.atoms, atom, row.scratch.residual, width)
-            active.given[i] -= active.signs[i] * problem.penalties[atom] * row.shrink
+            active.given[i] = row_dot(problem.atoms, atom, signals.residual, width)
+            active.given[i] -= active.signs[i] * row.penalties[atom] * row.shrink
+            active.given[i] -= problem.ridges[atom] * active.weights[i]
             steepest = max(steepest, abs(active.given[i]))
         if steepest <= (_tolerance(row, size) if moved else _noise(row, size)):
             return size, moved
@@ -410,19 +375,14 @@ def _polish(row: _Row, size: int, quick: bool) -> tuple[int, float]:
         if leaving >= 0:
             _release(row, size, leaving)
             size, moved = size - 1, np.inf
-        elif quick and error <= _TOLERANCE * problem.least_penalty * row.shrink:
+        elif quick and error <= _TOLERANCE * row.least_penalty:
             return size, moved
     return size, _FAILED
 
 
 @routine
 def _subtract_atoms(row: _Row, size: int, vector: np.ndarray, weights: np.ndarray) -> None:
-    """Set `residual` to `vector` less the weighted atoms in use."""
-    for start in range(0, len(vector), LANES):
-        rest = load(vector, start, LANES)
-        for i in range(size):
-            rest -= weights[i] * load(row.problem.atoms, (row.active.atoms[i], start), LANES)
-        store(row.scratch.residual, start, rest)
+    subtract_atoms(row.scratch.signals, vector, row.problem.atoms, row.active.atoms, weights, size)
 
 
 @routine
@@ -431,14 +391,15 @@ def _scan_error(row: _Row, size: int, quick: bool) -> float:
     if quick:
         magnitude = row.norm + _absolute_sum(row.active.weights, size)
     else:
-        magnitude = np.sqrt(squares(row.scratch.residual, len(row.scratch.residual)))
+        residual = row.scratch.signals.residual
+        magnitude = np.sqrt(squares(residual, len(residual)))
     terms = len(row.problem.columns) + size + 4
     return terms * _ROUNDING32 * magnitude + np.sqrt(size) * _noise(row, size)
 
 
 @routine
 def _tolerance(row: _Row, size: int) -> float:
-    return _TOLERANCE * row.problem.least_penalty * row.shrink + _noise(row, size)
+    return _TOLERANCE * row.least_penalty + _noise(row, size)
 
 
 @routine
@@ -463,22 +424,3 @@ def _without_zeros(active: ActiveSet, size: int) -> int:
             size -= 1
             active.atoms[i], active.weights[i] = active.atoms[size], active.weights[size]
     return size
-
-
-@routine
-def _write_sorted(
-    problem: Problem,
-    active: ActiveSet,
-    size: int,
-    scale: float,
-    indices: np.ndarray,
-    values: np.ndarray,
-    first: int,
-) -> None:
-    """Write the code in the caller's units, ranking atoms by counting, which never branches."""
-    for i in range(size):
-        atom, rank = active.atoms[i], 0
-        for other in range(size):
-            rank += active.atoms[other] < atom
-        indices[first + rank] = atom
-        values[first + rank] = active.weights[i] * (scale / problem.lengths[atom])

@@ -31,8 +31,8 @@ def add_codes(
 
 
 @kernel
-def update_atoms(D: np.ndarray, code_code: np.ndarray, code_data: np.ndarray) -> None:
-    """Move each atom in turn to the unit vector that best fits the running sums.
+def update_atoms(D: np.ndarray, code_code: np.ndarray, code_data: np.ndarray, least: float) -> None:
+    """Move each atom in turn to the unit vector, with no entry below `least`, that fits best.
 
     What the other atoms explain comes from one matrix product for a group of atoms, and is then
     corrected as the group's own atoms move.
@@ -45,7 +45,7 @@ def update_atoms(D: np.ndarray, code_code: np.ndarray, code_data: np.ndarray) ->
         for atom in range(start, stop):
             energy, target, squares = code_code[atom, atom], explained[atom - start], 0.0
             for i in range(width):
-                target[i] = code_data[atom, i] - target[i] + energy * D[atom, i]
+                target[i] = max(code_data[atom, i] - target[i] + energy * D[atom, i], least)
                 squares += np.float64(target[i]) ** 2
             if not (energy > 0 and squares > 1e-60):
                 continue
@@ -58,28 +58,21 @@ def update_atoms(D: np.ndarray, code_code: np.ndarray, code_data: np.ndarray) ->
 
 
 @kernel
-def row_objectives(
-    X: np.ndarray,
-    counts: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    D: np.ndarray,
-    alpha: float,
+def fill_in(
+    X: np.ndarray, counts: np.ndarray, indices: np.ndarray, values: np.ndarray, D: np.ndarray
 ) -> np.ndarray:
-    """`|x - a @ D|^2 / 2 + alpha * |a|_1` for each row."""
-    objectives, residual = np.zeros(len(counts)), np.empty(X.shape[1])
+    """Put what the codes predict in the gaps of `X`, and return each row's squared error."""
+    errors, predicted = np.zeros(len(counts)), np.empty(X.shape[1])
     stop = 0
     for row in range(len(counts)):
-        start, stop = stop, stop + counts[row]
-        for i in range(len(residual)):
-            residual[i] = X[row, i]
+        start, stop, predicted[:] = stop, stop + counts[row], 0.0
         for entry in range(start, stop):
             atom, value = D[indices[entry]], values[entry]
-            objectives[row] += alpha * abs(value)
-            for i in range(len(residual)):
-                residual[i] -= value * atom[i]
+            for i in range(len(predicted)):
+                predicted[i] += value * atom[i]
         squares = 0.0
-        for i in range(len(residual)):
-            squares += residual[i] ** 2
-        objectives[row] += 0.5 * squares
-    return objectives
+        for i in range(len(predicted)):
+            X[row, i] = X[row, i] if X[row, i] == X[row, i] else predicted[i]
+            squares += (X[row, i] - predicted[i]) ** 2
+        errors[row] = squares
+    return errors

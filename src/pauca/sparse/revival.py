@@ -3,6 +3,7 @@
 import numpy as np
 
 from pauca.rows.workers import Workers
+from pauca.sparse.goal import Goal
 
 _REDUNDANT_WORTH = 0.3  # of the median atom's
 
@@ -25,11 +26,12 @@ def redundant_atoms(atoms: np.ndarray, code_code: np.ndarray, workers: Workers) 
     return cheapest[worths[cheapest] < _REDUNDANT_WORTH * np.median(worths)]
 
 
-def neediest_rows(rows: np.ndarray, objectives: np.ndarray, alpha: float, most: int) -> np.ndarray:
+def neediest_rows(rows: np.ndarray, objectives: np.ndarray, goal: Goal, most: int) -> np.ndarray:
     """At unit length, the rows whose objective an atom of their own would lower most."""
     norms = np.linalg.norm(rows.astype(np.float64), axis=1)
-    shrinkage = np.minimum(norms, alpha)
-    gains = objectives - shrinkage * (norms - shrinkage / 2)
-    gains[gains <= 1e-5 * objectives] = 0
+    with np.errstate(all="ignore"):  # a slope can be infinite at zero
+        shrinkage = 0 * norms if goal.is_greedy else np.fmin(norms, goal.slope(norms))
+    gains = objectives - goal.objectives(shrinkage**2, goal.cost(norms - shrinkage))
+    gains[(gains <= 1e-5 * objectives) | (gains <= 1e-10 * norms**2) | (norms == 0)] = 0
     neediest = np.argsort(-gains)[: min(most, np.count_nonzero(gains))]
     return rows[neediest] / norms[neediest, None]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pauca.penalties import Penalty
 from pauca.rows.order import Shuffled
 
 _SAMPLE_CELLS = 2**18
@@ -15,18 +16,26 @@ def spread_of(X: np.ndarray) -> float:
     cannot set the scale. The result is 0 only if all of `X` is.
     """
     sample = _sample(X)
+    gaps = np.isnan(sample)
+    sample[gaps] = 0
     peaks = np.maximum(sample.max(axis=1), -sample.min(axis=1))
     if not peaks.any():
-        return max(float(X.max()), -float(X.min()))
+        return peak_of(X)
     cap = np.quantile(peaks[peaks > 0], 0.99, method="lower")
     sample /= np.maximum(peaks, cap)[:, None]
-    spread = np.sqrt(sample.var(axis=0).mean())
-    return float(cap * (spread if spread > 1e-6 else np.sqrt(np.mean(sample**2))))
+    means = sample.sum(axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+    spread = np.sqrt(np.mean((sample - means) ** 2, where=~gaps))
+    return float(cap * (spread if spread > 1e-6 else np.sqrt(np.mean(sample**2, where=~gaps))))
+
+
+def peak_of(X: np.ndarray) -> float:
+    """The largest magnitude among the known cells, or 0."""
+    return float(np.fmax.reduce([np.fmax.reduce(X, None), -float(np.fmin.reduce(X, None)), 0.0]))
 
 
 def wild_length(X: np.ndarray, scale: float) -> float:
     """Ten times the length that one row in a hundred exceeds, in units of `scale`."""
-    lengths = np.linalg.norm(_sample(X) / scale, axis=1)
+    lengths = np.linalg.norm(np.nan_to_num(_sample(X)) / scale, axis=1)
     return (
         10 * float(np.quantile(lengths[lengths > 0], 0.99, method="lower"))
         if lengths.any()
@@ -42,19 +51,28 @@ def _sample(X: np.ndarray) -> np.ndarray:
     return X[order.following(0)(slice(0, count))].astype(np.float64, order="C")
 
 
-def default_alpha(spread: float, n_features: int) -> float:
-    """One spread, the usual choice for image patches; but at most an eighth of a row's length."""
-    return spread * min(1.0, n_features**0.5 / 8)
+def default_alpha(spread: float, n_features: int, penalty: Penalty | None = None) -> float:
+    """One spread, the usual choice for image patches; but at most an eighth of a row's length.
+
+    Another penalty gets the alpha at which it costs as much for a code of twice that size.
+    """
+    alpha = spread * min(1.0, n_features**0.5 / 8)
+    if penalty is None or not alpha:
+        return alpha
+    return float(alpha * (2 * alpha / penalty.value(np.array([2 * alpha]))[0]))
 
 
-def first_atoms(X: np.ndarray, n_atoms: int, random: np.random.RandomState) -> np.ndarray:
+def first_atoms(
+    X: np.ndarray, n_atoms: int, positive: bool, random: np.random.RandomState
+) -> np.ndarray:
     """Rows of `X`, and random directions where those run out."""
     atoms = np.zeros((n_atoms, X.shape[1]))
     count = min(n_atoms, len(X))
     atoms[:count] = X[Shuffled(len(X), random).following(0)(slice(0, count))]
+    atoms = np.fmax(atoms, 0) if positive else np.nan_to_num(atoms)
     empty = ~atoms.any(axis=1)
     atoms[empty] = random.standard_normal((empty.sum(), X.shape[1]))
-    return unit_rows(atoms)
+    return unit_rows(abs(atoms) if positive else atoms)
 
 
 def unit_rows(atoms: np.ndarray) -> np.ndarray:

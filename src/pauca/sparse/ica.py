@@ -1,0 +1,152 @@
+"""`ICA`: independent components by infomax."""
+
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pauca.rows.checks import require_finite, require_number, result_dtype, unmasked
+from pauca.saving.model import Savable
+
+_NEGLIGIBLE = 1e-7  # of the largest singular value; rounding to float32 leaves less
+
+
+class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """x = s @ components_ + mean_, with independent sources s of variance 1.
+
+    It maximises the infomax likelihood with Picard (Ablin, Cardoso and Gramfort, 2018). This is
+    sparse coding with as many atoms as features, and no noise.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default, as many as the data have dimensions. Fewer are sought within the leading
+        principal axes of the standardised columns.
+    extended : bool
+        Also allow sources with light tails, such as sine waves. Plain infomax finds sparse ones.
+    tol, max_iter
+        The fit stops when no entry of the relative gradient exceeds `tol`.
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    components_ : array of shape (components, features)
+        What one unit of each source adds to a row, the strongest first. `mixing_` is its transpose.
+    unmixing_ : array of shape (components, features)
+        `s = (x - mean_) @ unmixing_.T`. scikit-learn's `FastICA` calls this `components_`.
+    mean_, n_iter_, converged_
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        extended: bool = True,
+        tol: float = 1e-7,
+        max_iter: int = 1000,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.extended = extended
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """`X` may have no gaps; `FactorAnalysis(rotation="ica")` takes those, and noise."""
+        from picard import picard
+
+        require_number(self.tol, "tol", 0)
+        require_number(self.max_iter, "max_iter", 1, kind=Integral)
+        rows = check_array(
+            unmasked(X),
+            dtype=np.float64,
+            ensure_all_finite=False,
+            ensure_min_samples=2,
+            estimator=self,
+        )
+        require_finite(rows, "X")
+        mean = rows.mean(axis=0)
+        white, whitening, colouring = self._whitened(rows - mean)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Picard did not converge")
+            options = {
+                "ortho": False,
+                "extended": self.extended,
+                "whiten": False,
+                "centering": False,
+            }
+            _, turn, sources, n_iter = picard(
+                white.T,
+                **options,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                return_n_iter=True,
+                random_state=check_random_state(self.random_state),
+            )
+        # Each source gets variance 1, and its longer tail upwards.
+        turn = turn / (sources.std(axis=1) * np.where((sources**3).sum(axis=1) < 0, -1, 1))[:, None]
+        mixing = np.linalg.inv(turn).T
+        components = mixing @ colouring
+        order = np.argsort(-np.linalg.norm(components / abs(components).max(), axis=1))
+
+        validate_data(self, X, skip_check_array=True)
+        self.mean_, self.components_, self.unmixing_ = (
+            mean,
+            components[order],
+            (turn @ whitening)[order],
+        )
+        self.n_iter_, self.converged_ = n_iter + 1, n_iter + 1 < self.max_iter
+        if not self.converged_:
+            message = f"The sources were still changing after max_iter={self.max_iter} steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The sources."""
+        check_is_fitted(self)
+        rows = validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
+        require_finite(rows, "X")
+        return ((rows - self.mean_) @ self.unmixing_.T).astype(result_dtype(rows), copy=False)
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """The rows that the sources `X` give."""
+        check_is_fitted(self)
+        return check_array(X) @ self.components_ + self.mean_
+
+    @property
+    def mixing_(self) -> np.ndarray:
+        return self.components_.T
+
+    def _whitened(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Uncorrelated columns of variance 1, and the maps there and back."""
+        peaks = abs(centred).max(axis=0)
+        scales = np.where(
+            peaks > 0, peaks * (centred / np.where(peaks > 0, peaks, 1)).std(axis=0), 1
+        )
+        scores, sizes, axes = np.linalg.svd(centred / scales, full_matrices=False)
+        rank = int(np.count_nonzero(sizes > _NEGLIGIBLE * sizes[0]))
+        count = rank if self.n_components is None else self.n_components
+        require_number(
+            count, f"The data span {rank} dimensions, so n_components", 1, rank, Integral
+        )
+        sds, axes = sizes[:count, None] / np.sqrt(len(centred)), axes[:count]
+        return scores[:, :count] * np.sqrt(len(centred)), axes / sds / scales, axes * sds * scales
+
+    def _check_loaded(self) -> None:
+        self.inverse_transform(self.mean_[None] @ self.unmixing_.T)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
