@@ -7,12 +7,12 @@ from statistics import geometric_mean
 import numpy as np
 import scipy.sparse
 import spams
+from references import relative_gap
 from sklearn.decomposition import sparse_encode
 
 import pauca
 from benchmarks.measuring import header, race, row
 from benchmarks.problems import alpha_for, photograph_atoms, photograph_patches, unit
-from tests.references import relative_gap
 
 COLUMNS = "non-zeros", "pauca, µs a row", "fastest peer", "speed-up", "worst gap", "peer's gap"
 

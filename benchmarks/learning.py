@@ -5,11 +5,11 @@ import warnings
 from functools import partial
 
 import spams
+from references import objective
 
 import pauca
 from benchmarks.measuring import header, row, timed
 from benchmarks.problems import photograph_patches
-from tests.references import objective
 
 HEAD_START, LONG_RUN = 5, 15  # SPAMS's time, as multiples of pauca's
 CASES = [(8, 128, [16, 32, 64, 128, 512]), (16, 512, [128, 256, 512, 1024])]

@@ -4,12 +4,12 @@ import warnings
 from functools import partial
 
 import numpy as np
+from references import peak_memory
 from sklearn import decomposition
 
 import pauca
 from benchmarks.factor_problems import linear_table
 from benchmarks.measuring import header, race, row, timed
-from tests.references import peak_memory
 
 SHAPE, FACTORS = (20_000, 100), 10
 

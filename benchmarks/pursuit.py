@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 import spams
+from references import classic_problem, recovered
 
 import pauca
 from benchmarks.measuring import header, race, row, timed
-from benchmarks.planted import planted, recovered
 from benchmarks.problems import alpha_for, photograph_atoms, photograph_patches
 
 FIRST_SEED = 100  # the settings were chosen on the draws from 0 to 19
@@ -57,7 +57,7 @@ def recovery():
     for label, model in models.items():
         results = []
         for seed in range(FIRST_SEED, FIRST_SEED + 20):
-            X, atoms, noise = planted(seed)
+            X, atoms, noise = classic_problem(seed)
             seconds, _ = timed(partial(model.set_params(random_state=seed, n_jobs=1).fit, X))
             ratio = getattr(model, "noise_variance_", np.nan) ** 0.5 / noise
             results.append(

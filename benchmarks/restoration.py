@@ -1,9 +1,11 @@
 """Denoising beside BM3D, and inpainting beside biharmonic filling."""
 
 from functools import partial
+from pathlib import Path
 
 import bm3d
 import numpy as np
+from PIL import Image
 from skimage import data
 from skimage.restoration import inpaint_biharmonic
 
@@ -16,13 +18,27 @@ HELD_OUT = ["moon", "text", "page", "clock", "rocket", "immunohistochemistry"]
 
 
 def photographs():
-    denoise(data.text()[:80, :80], SIGMA)  # compiles
+    draw_figure()  # which also compiles
     for title, names in ("used in tuning", TUNING), ("held out", HELD_OUT):
         print(f"\nPhotographs {title}. Figures are PSNR in dB.\n")
         denoising = "denoised", "sigma unknown", "BM3D", "seconds", "times faster"
         header("photograph", *denoising, "inpainted", "biharmonic", "seconds")
         results = [_race(name) for name in names]
         _show("mean", np.mean(results, axis=0))
+
+
+def draw_figure():
+    clean, random = data.astronaut()[20:220, 120:320], np.random.default_rng(SEED)
+    noisy = np.uint8((clean + SIGMA * random.standard_normal(clean.shape)).clip(0, 255))
+    mask = random.random(clean.shape[:2]) < 0.5
+    holed = clean * ~mask[..., None]
+    panels = [
+        np.pad(each, [(0, 0), (3, 3), (0, 0)], constant_values=255)
+        for each in (noisy, denoise(noisy), holed, inpaint(holed, mask))
+    ]
+    Image.fromarray(np.hstack(panels)).save(
+        Path(__file__).parents[1] / "docs/figures/restoration.png"
+    )
 
 
 def _race(name):

@@ -4,11 +4,11 @@ import time
 from functools import partial
 
 import numpy as np
+from references import peak_memory
 
 import pauca
 from benchmarks.measuring import header, race, row
 from benchmarks.problems import alpha_for, photograph_atoms, photograph_patches
-from tests.references import peak_memory
 
 
 def threads():

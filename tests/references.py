@@ -42,6 +42,17 @@ def planted(seed, n_rows=1500, n_features=16, n_atoms=32, n_used=3, noise=0.01):
     return codes @ D + noise * random.standard_normal((n_rows, n_features)), D
 
 
+def classic_problem(seed, n_rows=1500, shape=(50, 20), used=3, decibels=20):
+    """The experiment of Aharon, Elad and Bruckstein (2006): rows, atoms, and the noise's sd."""
+    random = np.random.default_rng(seed)
+    atoms = random.standard_normal(shape)
+    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
+    chosen = random.random((n_rows, shape[0])).argsort(axis=1) < used
+    clean = (chosen * random.standard_normal(chosen.shape)) @ atoms
+    noise = clean.std() * 10 ** (-decibels / 20)
+    return clean + noise * random.standard_normal(clean.shape), atoms, noise
+
+
 def recovered(truth, learned, cosine=0.99):
     return int((np.abs(truth @ learned.T).max(axis=1) > cosine).sum())
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from references import classic_problem, recovered
 from scipy.signal import find_peaks
 from sklearn.utils import estimator_checks
 
 import pauca
-from benchmarks.planted import planted, recovered
 from pauca import ICA, BayesianSparseCoding, SparseCoding
 from pauca.penalties import Cauchy, ElasticNet, Power
 
@@ -32,7 +32,7 @@ def with_gaps(X, share):
     ids=str,
 )
 def test_planted_atoms_are_found_and_saved(goal, missing, tmp_path):
-    X, atoms, _ = planted(0, **SMALL)
+    X, atoms, _ = classic_problem(0, **SMALL)
     X = with_gaps(X, missing)
     model = SparseCoding(16, random_state=0, **goal).fit(X)
     assert recovered(atoms, model.components_) >= 15
@@ -44,13 +44,13 @@ def test_planted_atoms_are_found_and_saved(goal, missing, tmp_path):
 
 
 def test_pursuit_learning_solves_the_classic_problem():
-    X, atoms, _ = planted(0)
+    X, atoms, _ = classic_problem(0)
     assert recovered(atoms, SparseCoding(50, n_nonzero=3, random_state=0).fit(X).components_) >= 48
 
 
 @pytest.mark.parametrize("unit", [1e-8, 1e8])
 def test_units_change_no_atom_under_pursuit(unit):
-    X = with_gaps(planted(0, **SMALL)[0], 0.1)
+    X = with_gaps(classic_problem(0, **SMALL)[0], 0.1)
     plain, scaled = (
         SparseCoding(16, n_nonzero=2, random_state=0).fit(each) for each in (X, X * unit)
     )
@@ -83,7 +83,7 @@ def test_a_gap_adds_nothing_to_the_score():
 
 @pytest.fixture(scope="module", params=[0, 0.15])
 def bayesian(request):
-    X, atoms, noise = planted(0, **SMALL)
+    X, atoms, noise = classic_problem(0, **SMALL)
     return BayesianSparseCoding(24, random_state=0).fit(with_gaps(X, request.param)), atoms, noise
 
 
@@ -112,14 +112,16 @@ def test_bayesian_codes_have_error_bars_and_need_no_batch(bayesian, tmp_path):
 
 def test_compare_prefers_sparse_coding_on_sparse_causes():
     found = pauca.compare(
-        planted(0, **SMALL)[0], [pauca.FactorAnalysis(), BayesianSparseCoding(24)]
+        classic_problem(0, **SMALL)[0], [pauca.FactorAnalysis(), BayesianSparseCoding(24)]
     )
     assert list(found["model"]) == ["BayesianSparseCoding", "FactorAnalysis"]
     assert found["cost"][0] < found["cost"][1] - 600
 
 
 def test_compare_includes_it_by_default():
-    assert "BayesianSparseCoding" in list(pauca.compare(planted(0, 60, (4, 3), 1)[0])["model"])
+    assert "BayesianSparseCoding" in list(
+        pauca.compare(classic_problem(0, 60, (4, 3), 1)[0])["model"]
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

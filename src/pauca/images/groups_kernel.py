@@ -49,7 +49,7 @@ def similar_patches(
             below: Any = np.int32(0)
             for at in range(len(keys)):
                 below = np.int32(below + (keys[at] <= bound))
-            found = below
+            found = int(below)
             low, high = (bound + 1, high) if found < count else (low, bound)
         found = 0
         for key in keys:

@@ -1,0 +1,1 @@
+"""Neural codes: measures of sparseness, binary codes, associative memories and local rules."""
