@@ -24,6 +24,7 @@ SUITES = {
     "imputer": "imputation:real_tables",
     "rubin": "imputation:rubin",
     "large": "imputation:large_table",
+    "neural": "neural:experiments",
     "commands": "commands:start_up",
 }
 

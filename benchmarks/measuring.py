@@ -12,6 +12,8 @@ def race(calls, seconds=2.0, clock=time.process_time):
     """
     best, spent, results = dict.fromkeys(calls, float("inf")), dict.fromkeys(calls, 0.0), {}
     with threadpool_limits(1):
+        if "pauca" in calls:
+            calls["pauca"]()  # it may have to compile
         while waiting := [name for name in calls if spent[name] <= seconds]:
             for name in waiting:
                 start = clock()

@@ -36,7 +36,7 @@ def unit(D):
 
 def alpha_for(X, D, non_zeros):
     """The penalty that gives this many non-zeros a row, by bisection."""
-    low, high = 1e-6, np.abs(X[:1000] @ D.T).max()
+    low, high = 1e-6, np.abs(np.nan_to_num(X[:1000]) @ D.T).max()
     for _ in range(16):
         alpha = np.sqrt(low * high)
         used = np.count_nonzero(pauca.encode(X[:1000], D, alpha=alpha), axis=1).mean()

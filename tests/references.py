@@ -4,6 +4,7 @@ import itertools
 import tracemalloc
 
 import numpy as np
+from scipy.special import expit
 
 
 def objective(X, D, codes, alpha):
@@ -55,6 +56,37 @@ def classic_problem(seed, n_rows=1500, shape=(50, 20), used=3, decibels=20):
 
 def recovered(truth, learned, cosine=0.99):
     return int((np.abs(truth @ learned.T).max(axis=1) > cosine).sum())
+
+
+def poisson_neurons(seed, n_units=500, n_stimuli=30, n_trials=5):
+    """Mean counts of about 3, by stimulus and unit, and Poisson trials of them."""
+    random = np.random.default_rng(seed)
+    shapes = random.uniform(0.5, 8, n_units)
+    tuning = random.gamma(shapes, random.uniform(1, 5, n_units) / shapes, (n_stimuli, n_units))
+    return tuning, random.poisson(tuning, (n_trials, *tuning.shape))
+
+
+def plain_anti_hebbian(X, size, seed):
+    """Foldiak's rule with its published constants."""
+    forward = np.random.RandomState(seed).random((size, X.shape[1]))
+    forward /= np.linalg.norm(forward, axis=1, keepdims=True)
+    lateral, thresholds = np.zeros((size, size)), np.zeros(size)
+    for n, x in enumerate(X):
+        alpha, beta, gamma = (0, 0, 0.1) if n < 100 else (0.1, 0.02, 0.02)
+        z, drive = np.zeros(size), forward @ x - thresholds
+        for _ in range(100):
+            z += 0.1 * (expit(10 * (drive + lateral @ z)) - z)
+        y = 1.0 * (z > 0.5)
+        lateral = np.minimum(lateral - alpha * (np.outer(y, y) - 1 / 64), 0) * (1 - np.eye(size))
+        forward += beta * y[:, None] * (x - forward)
+        thresholds += gamma * (y - 1 / 8)
+    return forward, lateral, thresholds
+
+
+def bars_found(weights, lines):
+    """A bar counts if it is exactly some unit's eight largest weights."""
+    largest = (-weights).argsort(axis=1).argsort(axis=1) < 8
+    return int(((lines @ largest.T).max(axis=1) == 8).sum())
 
 
 def peak_memory(call):

@@ -1,5 +1,9 @@
 from . import blocks as blocks
+from . import codes as codes
 from . import images as images
+from . import measures as measures
+from . import memory as memory
+from . import networks as networks
 from . import penalties as penalties
 from . import plot as plot
 from .factors.analysis import FactorAnalysis as FactorAnalysis

@@ -197,7 +197,7 @@ def test_demo_writes_one_self_contained_page(run):
     status, output, _ = run("demo", "-o", "a/b")
     assert (status, "demo.html" in output) == (0, True)
     page = Path("a/b/demo.html").read_text("utf-8")
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 7
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 9
     assert "Unusual rows" in Path("a/b/wine-report.html").read_text("utf-8")
     model = pauca.load("a/b/demo-model.npz")
     assert model.components_.shape == (288, 144)

@@ -14,6 +14,7 @@ from pauca.cli.encode import encode
 from pauca.cli.factors import factors
 from pauca.cli.impute import impute
 from pauca.cli.learn import learn
+from pauca.cli.measure import measure
 from pauca.cli.restore import denoise, inpaint
 from pauca.cli.terminal import describe, say
 
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in demo, impute, factors, learn, encode, denoise, inpaint:
+for command in demo, impute, factors, learn, encode, denoise, inpaint, measure:
     app.command()(command)
 
 

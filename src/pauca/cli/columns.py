@@ -43,14 +43,14 @@ def prepared(
     frame, notes = with_one_spelling(table.frame)
     for note in notes:
         say(note, err=True)
-    kept = _named(frame, chosen) if chosen else list(frame)
+    kept = named(frame, chosen) if chosen else list(frame)
     declared: dict[str, Any] = {name: "ignored" for name in frame if name not in kept}
-    declared |= dict.fromkeys(_named(frame, ignored or []), "ignored")
+    declared |= dict.fromkeys(named(frame, ignored or []), "ignored")
     for entry in types or []:
         names, equals, kind = entry.rpartition("=")
         if not equals:
             raise ValueError(f"--type needs a name and a type, as in age=continuous; got {entry!r}")
-        declared |= {name: _type(kind.strip(), frame, name) for name in _named(frame, [names])}
+        declared |= {name: _type(kind.strip(), frame, name) for name in named(frame, [names])}
     for name, doubt in table.doubts.items():
         if name not in declared:
             raise ValueError(
@@ -75,7 +75,7 @@ def _type(text: str, frame: pd.DataFrame, name: str) -> Any:
     return [known.get(level.strip().casefold(), level) for level in text.split("<")]
 
 
-def _named(frame: pd.DataFrame, entries: list[str]) -> list[str]:
+def named(frame: pd.DataFrame, entries: list[str]) -> list[str]:
     names, found = list(frame), []
     for entry in entries:
         for part in [entry] if entry in names else map(str.strip, entry.split(",")):

@@ -60,7 +60,7 @@ def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.Data
             raise ValueError(f"column {name!r} {doubt}")
     numbers = frame.select_dtypes("number").astype(float)
     if wanted is None:
-        wanted = [name for name in numbers if not _labels_rows(name, numbers[name])]
+        wanted = [name for name in numbers if not labels_rows(name, numbers[name])]
         if not wanted:
             raise ValueError("it has no columns of numbers")
     elif absent := [name for name in wanted if name not in numbers]:
@@ -73,6 +73,6 @@ def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.Data
     return numbers[wanted]
 
 
-def _labels_rows(name: str, values: pd.Series) -> bool:
+def labels_rows(name: str, values: pd.Series) -> bool:
     rising_whole_numbers = (values % 1 == 0).all() and (values.diff().iloc[1:] > 0).all()
     return name.lower() in _ROW_LABELS and rising_whole_numbers

@@ -43,14 +43,15 @@ def similar_patches(
                 store(keys, place + side, tagged(lower, place + side, _PLACES))
         own = (y - top) * side + x - left
         keys[own] = own - _PLACES - 1
-        low, high, found = -1, 2**31 - 1, 0
-        while found != count:  # the keys differ, so some bound has just so many below it
+        low: Any = -1
+        high: Any = 2**31 - 1
+        below: Any = np.int32(0)
+        while below != count:  # the keys differ, so some bound has just so many below it
             bound: Any = np.int32((low + high) // 2)
-            below: Any = np.int32(0)
+            below = np.int32(0)
             for at in range(len(keys)):
                 below = np.int32(below + (keys[at] <= bound))
-            found = int(below)
-            low, high = (bound + 1, high) if found < count else (low, bound)
+            low, high = (bound + 1, high) if below < count else (low, bound)
         found = 0
         for key in keys:
             if key <= bound:

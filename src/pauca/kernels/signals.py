@@ -23,7 +23,7 @@ class Signals(NamedTuple):
 
     tile: np.ndarray
     scales: np.ndarray
-    gappy: np.ndarray
+    gappy: np.ndarray  # with one more at the end, for the last row in hand
     correlations: np.ndarray  # tile @ columns; has no rows where there is no Gram matrix
     signal: np.ndarray
     mask: np.ndarray  # 1 where the signal is known
@@ -36,7 +36,11 @@ def empty_signals(n_rows: int, columns: np.ndarray, has_gram: bool) -> Signals:
     signal, mask, residual = aligned_zeros((3, padded(n_features)))
     tile = aligned_zeros((n_rows, n_features), columns.dtype)
     correlations = aligned_zeros((n_rows * has_gram, width), columns.dtype)
-    scales, gappy, seen = np.zeros(n_rows), np.zeros(n_rows, bool), np.zeros(n_features, np.uint32)
+    scales, gappy, seen = (
+        np.zeros(n_rows),
+        np.ones(n_rows + 1, bool),
+        np.zeros(n_features, np.uint32),
+    )
     return Signals(tile, scales, gappy, correlations, signal, mask, seen, residual)
 
 
@@ -80,13 +84,12 @@ def take_row(X: np.ndarray, row: int, place: int, signals: Signals) -> tuple[flo
     for i in range(X.shape[1]):
         value = X[row, i]
         signals.signal[i] = value * shrink if value == value else 0.0
-        signals.mask[i], signals.seen[i] = value == value, i
     n_seen = X.shape[1]
-    if signals.gappy[place]:
-        n_seen = 0
+    if signals.gappy[place] or signals.gappy[-1]:
+        n_seen, signals.gappy[-1] = 0, signals.gappy[place]
         for i in range(X.shape[1]):
-            signals.seen[n_seen] = i
-            n_seen += signals.mask[i] > 0
+            signals.mask[i], signals.seen[n_seen] = X[row, i] == X[row, i], i
+            n_seen += X[row, i] == X[row, i]
     return np.sqrt(squares(signals.signal, len(signals.signal))), n_seen
 
 

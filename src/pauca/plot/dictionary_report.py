@@ -7,15 +7,16 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_array
 
-from pauca.images import assemble, patches
+from pauca.images import assemble, fit_gabors, gabor_patches, patches
 from pauca.plot import sparse as figures
+from pauca.plot.neural import gabor_statistics
 from pauca.plot.page import render
 from pauca.rows.order import Shuffled
 from pauca.sparse.estimator import SparseCoding
 
 _SAMPLE_ROWS = 10_000
 _LARGEST_SIDE = 512
-_MOST_ATOMS_SHOWN = 2048
+_MOST_ATOMS_SHOWN, _MOST_FITTED_CELLS = 2048, 150_000
 
 
 def dictionary_report(
@@ -39,8 +40,29 @@ def dictionary_report(
         atoms=figures.atoms(model.components_[busiest_first], recipe and recipe.patch_shape),
         activities=figures.activities(codes),
         learning_curve=figures.learning_curve(model),
+        gabors=_gabors(model.components_[busiest_first], recipe)
+        if recipe and recipe.size > 4
+        else None,
         example=None if photograph is None else _example(model, recipe, photograph),
     )
+
+
+def _gabors(atoms: np.ndarray, recipe: Any) -> dict[str, Any]:
+    atoms, shape = atoms[:: 1 + atoms.size // _MOST_FITTED_CELLS], recipe.patch_shape
+    fits = fit_gabors(atoms, shape)
+    good, some = (
+        fits["r_squared"] > 0.8,
+        np.linspace(0, len(atoms) - 1, min(len(atoms), 24)).astype(int),
+    )
+    greys = atoms[some].reshape(len(some), recipe.size**2, -1).mean(axis=-1)
+    fitted = np.nan_to_num(gabor_patches(fits.iloc[some], shape))
+    return {
+        "count": len(atoms),
+        "good": good.mean(),
+        "median": fits[good].median(),
+        "pairs": figures.atoms(np.vstack([greys, fitted]), shape[:2], across=len(some)),
+        "statistics": gabor_statistics(fits[good]),
+    }
 
 
 def _example(model: SparseCoding, recipe: Any, photograph: np.ndarray) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from pauca.plot.style import FAINT, INK, chart
 from pauca.rows.checks import as_matrix
 
 
-def atoms(D: ArrayLike, shape: Sequence[int] | None = None) -> Figure:
+def atoms(D: ArrayLike, shape: Sequence[int] | None = None, across: int | None = None) -> Figure:
     """Draw each atom as a patch of the given shape, or else as one line of a heat map.
 
-    Every atom is scaled to its own range, with mid-grey at zero.
+    Every atom is scaled to its own range, with mid-grey at zero. `across` is the number in a row.
     """
     D = as_matrix(D, "D").astype(np.float64)
     peaks = np.abs(D).max(axis=1, keepdims=True)
@@ -29,7 +29,7 @@ def atoms(D: ArrayLike, shape: Sequence[int] | None = None) -> Figure:
         return figure
     if math.prod(shape) != D.shape[1]:
         raise ValueError(f"Atoms of {D.shape[1]} features are not patches of shape {tuple(shape)}")
-    sheet = _contact_sheet(shades.reshape(len(D), shape[0], shape[1], -1))
+    sheet = _contact_sheet(shades.reshape(len(D), shape[0], shape[1], -1), across)
     figure = Figure(figsize=(9, 9 * sheet.shape[0] / sheet.shape[1]))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(sheet, interpolation="nearest")
@@ -68,10 +68,10 @@ def learning_curve(model: Any) -> Figure:
     return figure
 
 
-def _contact_sheet(tiles: np.ndarray) -> np.ndarray:
-    """Grey or RGB tiles in a grid twice as wide as it is high, with white lines between."""
+def _contact_sheet(tiles: np.ndarray, across: int | None) -> np.ndarray:
+    """Grey or RGB tiles in a grid, by default twice as wide as high, with white lines between."""
     count, height, width, _ = tiles.shape
-    across = math.ceil(math.sqrt(2 * count))
+    across = across or math.ceil(math.sqrt(2 * count))
     down = math.ceil(count / across)
     cells = np.ones((down * across, height + 1, width + 1, 3))
     cells[:count, :height, :width] = tiles

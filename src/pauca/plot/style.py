@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -12,6 +13,14 @@ def chart(x: str, y: str, size: tuple[float, float] = (4.5, 3.2)) -> tuple[Figur
     axes = figure.add_subplot(xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def panels(n_rows: int, n_columns: int) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(10, 3 * n_rows), layout="constrained")
+    grid = list(np.ravel(figure.subplots(n_rows, n_columns, squeeze=False)))
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, grid
 
 
 def literal(text: str) -> str:

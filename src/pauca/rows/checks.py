@@ -35,8 +35,8 @@ def require_finite(
     block: np.ndarray, name: str, first_row: int = 0, allow_nan: bool = False
 ) -> None:
     """Name the first bad cell in a block that starts at `first_row`."""
-    finite = ~np.isinf(block) if allow_nan else np.isfinite(block)
-    if finite.all():
+    finite = np.isfinite(block)
+    if finite.all() or (allow_nan and (finite := ~np.isinf(block)).all()):
         return
     row, *rest = np.unravel_index(np.argmin(finite), block.shape)
     cell = f"{name}[{', '.join(str(i) for i in (first_row + row, *rest))}]"

@@ -25,6 +25,8 @@ _CLASSES = {
     "BayesianSparseCoding": "pauca.factors.sparse_coding:BayesianSparseCoding",
     "ICA": "pauca.sparse.ica:ICA",
     **{name: f"pauca.penalties:{name}" for name in ("L1", "ElasticNet", "Power", "Cauchy")},
+    "AntiHebbian": "pauca.networks.anti_hebbian:AntiHebbian",
+    "ErrorCorrecting": "pauca.networks.error_correcting:ErrorCorrecting",
     "PatchRecipe": "pauca.images.recipe:PatchRecipe",
     "FactorAnalysis": "pauca.factors.analysis:FactorAnalysis",
     "HNFA": "pauca.factors.hnfa:HNFA",

@@ -1,0 +1,57 @@
+"""What random codes can do, in closed form. A word has `n_active` ones among `n_units`."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from math import comb
+from numbers import Integral
+
+from pauca.rows.checks import require_number
+
+
+def capacity(n_units: int, n_active: int | None = None) -> int:
+    """The number of different words; with no `n_active`, of all words. `math.log2` gives bits."""
+    require_words(n_units, n_active or 0)
+    return 2**n_units if n_active is None else comb(n_units, n_active)
+
+
+def ghost_probability(n_units: int, n_active: int, n_superposed: int) -> float:
+    """That another random word lies wholly within the union of `n_superposed` random words."""
+    require_words(n_units, n_active)
+    require_number(n_superposed, "n_superposed", 0, kind=Integral)
+    return all_covered(n_units, n_active, lambda missed: missed**n_superposed)
+
+
+def identification_probability(
+    n_units: int, n_active: int, n_surviving: int, n_items: int
+) -> float:
+    """That `n_surviving` of a word's ones fit no other of `n_items` random words."""
+    require_words(n_units, n_active)
+    require_number(n_surviving, "n_surviving", 0, n_active, Integral)
+    require_number(n_items, "n_items", 1, kind=Integral)
+    return (1 - comb(n_active, n_surviving) / comb(n_units, n_surviving)) ** (n_items - 1)
+
+
+def separable_labellings(n_items: int, n_dimensions: int) -> int:
+    """Of the 2^n_items, how many a plane can make of points in general position (Cover, 1965)."""
+    require_number(n_items, "n_items", 1, kind=Integral)
+    require_number(n_dimensions, "n_dimensions", 0, kind=Integral)
+    return 2 * sum(comb(n_items - 1, j) for j in range(min(n_dimensions + 1, n_items)))
+
+
+def all_covered(n_units: int, n_active: int, stays_clear: Callable[[Fraction], Fraction]) -> float:
+    """That each of a word's ones is covered, by inclusion and exclusion.
+
+    `stays_clear` takes the chance that one random word misses some units, and gives the chance
+    that none of them gets covered. The terms cancel almost wholly, so they are exact fractions.
+    """
+    words = comb(n_units, n_active)
+    terms = (
+        (-1) ** j * comb(n_active, j) * stays_clear(Fraction(comb(n_units - j, n_active), words))
+        for j in range(n_active + 1)
+    )
+    return sum(int(term * 2 ** (n_active + 1100)) for term in terms) / 2 ** (n_active + 1100)
+
+
+def require_words(n_units: int, n_active: int) -> None:
+    require_number(n_units, "n_units", 1, kind=Integral)
+    require_number(n_active, "n_active", 0, n_units, Integral)

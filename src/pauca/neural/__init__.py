@@ -1,1 +1,0 @@
-"""Neural codes: measures of sparseness, binary codes, associative memories and local rules."""
