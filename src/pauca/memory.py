@@ -114,20 +114,15 @@ class CovarianceMemory(_Memory):
         return len(self.weights) / self.n_stored / r * rest[self.rule] if self.n_stored else np.inf
 
     def measured_snr(self, inputs: Any, outputs: Any) -> float:
-        """The squared gap in an output's drive between on and off, over its variance; averaged."""
+        """The outputs' mean gap in drive between on and off, squared, over its mean variance."""
         drives, on = self.drive(inputs), self._words(outputs, 1) > 0
         usable = (on.sum(axis=0) > 1) & ((~on).sum(axis=0) > 1)
         if not usable.any():
             raise ValueError("No output is on for two of these pairs and off for two; give more")
         drives, sides = drives[:, usable], (on[:, usable], ~on[:, usable])
         high, low = (drives.mean(axis=0, where=side) for side in sides)
-        return float(
-            np.mean(
-                2
-                * (high - low) ** 2
-                / sum(drives.var(axis=0, ddof=1, where=side) for side in sides)
-            )
-        )
+        noise = np.mean([drives.var(axis=0, ddof=1, where=side) for side in sides])
+        return float(np.mean(high - low) ** 2 / noise)
 
 
 def willshaw_spurious(n_units: int, n_active: int, n_pairs: int) -> float:

@@ -55,8 +55,8 @@ def similar_patches(
         found = 0
         for key in keys:
             if key <= bound:
-                row, column = divmod(key & _PLACES, side)
-                groups[group, found] = (top + row) * stride + left + column
+                down, right = divmod(key & _PLACES, side)
+                groups[group, found] = (top + down) * stride + left + right
                 found += 1
     return groups[:, :count].copy()
 

@@ -107,7 +107,10 @@ def across_trials(
                 _estimates(np.where(np.isnan(responses), np.nan, chosen), counts, measure)[1]
             )
         # For a resample, the truth is `plain`.
-        errors = pd.DataFrame(np.array(resampled) - plain)
+        usual = counts.sum(axis=1) / np.count_nonzero(
+            counts, axis=1
+        )  # resamples vary (n - 1) / n as much
+        errors = pd.DataFrame((np.array(resampled) - plain) * np.sqrt(usual / (usual - 1)))
         above, below = errors.quantile([0.5 + level / 2, 0.5 - level / 2]).to_numpy()
         if measure in CORRECTED:
             length = np.count_nonzero(counts, axis=1)

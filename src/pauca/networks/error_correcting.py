@@ -40,10 +40,10 @@ class ErrorCorrecting(Network):
         alpha: float | None = None,
         penalty: str | Penalty = "l1",
         positive: bool = False,
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.3,
         n_steps: int = 100,
         batch_size: int = 32,
-        n_patterns: int = 20_000,
+        n_patterns: int = 40_000,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_components = n_components

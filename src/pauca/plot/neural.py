@@ -22,7 +22,7 @@ def trade_offs(survey: Any) -> Figure:
     figure, grid = panels(2, 3)
     for axes, (name, (title, unit)) in zip(grid, _TRADE_OFFS.items(), strict=True):
         axes.semilogx(survey["density"], survey[name], "o-", color=INK, markersize=4)
-        axes.set(xlabel="Density", ylabel=unit.capitalize(), title=title)
+        axes.set(xlabel="Density", ylabel=unit[0].upper() + unit[1:], title=title)
         axes.xaxis.set_major_formatter("{x:g}")
     return figure
 
@@ -30,7 +30,11 @@ def trade_offs(survey: Any) -> Figure:
 def gabor_statistics(fits: Any) -> Figure:
     """The orientations, frequencies and bandwidths in a frame from `pauca.images.fit_gabors`."""
     figure, grid = panels(1, 3)
-    labels = "Orientation, in degrees", "Frequency, in cycles a pixel", "Bandwidth, in octaves"
+    labels = (
+        "Orientation, in degrees",
+        "Frequency, in cycles a pixel",
+        "Bandwidth, in octaves up to 4",
+    )
     for axes, name, label, end in zip(
         grid, ("orientation", "frequency", "bandwidth"), labels, (180, 0.5, 4), strict=True
     ):
@@ -48,7 +52,7 @@ def sparseness(responses: np.ndarray, population: Any, lifetime: Any, measure: s
     ranked = -np.sort(-sizes[:, peaks > 0] / peaks[peaks > 0], axis=0)
     ranks = np.unique(np.linspace(0, len(ranked) - 1, 300).astype(int))
     profile.plot(1 + ranks, ranked[ranks], color=INK, alpha=0.25, linewidth=0.8)
-    profile.set(xlabel="Stimuli, strongest first", ylabel="Size of a unit's response over its peak")
+    profile.set(xlabel="Stimuli, strongest first", ylabel="Response over the unit's peak")
     titles = ("Population", "Stimuli"), ("Lifetime", "Units")
     for axes, values, (title, counted) in zip(
         histograms, (population, lifetime), titles, strict=True
