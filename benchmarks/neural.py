@@ -83,7 +83,7 @@ def memories():
 
 def gabors():
     training, held_out = photograph_patches(12)
-    model = pauca.SparseCoding(288, alpha=1.0, random_state=SEED).fit(training)
+    model = pauca.SparseCoding(288, alpha=1.65, random_state=SEED).fit(training)
     left = np.var(held_out - model.inverse_transform(model.transform(held_out))) / held_out.var()
     good = (pauca.images.fit_gabors(model.components_, (12, 12))["r_squared"] > 0.8).mean()
     row(

@@ -24,7 +24,7 @@ def against_density(n_units: int = 100, random_state: Any = 0) -> pd.DataFrame:
     fault_tolerance
         How often `n_units` random items are still told apart after a quarter of the units flip.
     generalisation
-        For positions on a circle in six sectors, the accuracy after twenty examples.
+        For positions on a circle in six random sectors, the accuracy after twenty examples.
     one_pass_accuracy
         For random labels of `n_units` random items.
     """
@@ -33,6 +33,7 @@ def against_density(n_units: int = 100, random_state: Any = 0) -> pd.DataFrame:
     require_number(n_units, "n_units", 12, 1000, Integral)
     random, rows = check_random_state(random_state), {}
     positions = (np.arange(2 * n_units) + 0.5) / (2 * n_units)
+    sectors = [np.digitize(positions, np.sort(cuts)) % 2 for cuts in random.random((30, 6))]
     for k in np.unique(np.geomspace(1, n_units // 2, 14).round().astype(int)).tolist():
         words, fields = (
             making.sparse(n_units, n_units, k, random),
@@ -44,8 +45,8 @@ def against_density(n_units: int = 100, random_state: Any = 0) -> pd.DataFrame:
             "ghosts": robustness.interference(words, 10, random_state=random).ghosts,
             "associations": willshaw_capacity(n_units, k, k / 100),
             "fault_tolerance": robustness.fault_tolerance(words, n_units // 4, random_state=random),
-            "generalisation": readout.generalisation(
-                fields, positions * 6 // 1 % 2, 20, 100, random
+            "generalisation": np.mean(
+                [readout.generalisation(fields, each, 20, 4, random) for each in sectors]
             ),
             "one_pass_accuracy": readout.one_pass_accuracy(words, 200, random),
         }
