@@ -87,9 +87,7 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             for place, column in enumerate(columns):
                 if column.kind == "continuous" and np.nanmin(cells.numbers[:, place]) >= 0:
                     column.least = 0.0
-                elif (
-                    column.bend and column.least == 0
-                ):  # the noise of large values must not reach 0
+                elif column.bend and column.least == 0:  # or large values' noise would give 0
                     column.least = float(np.nanmin(cells.numbers[:, place]))
             trainer = Trainer(cells.rows(_sample(cells, random)), columns, random, workers)
             ensemble, weights = trainer.fit(models)
