@@ -139,6 +139,7 @@ def willshaw_spurious(n_units: int, n_active: int, n_pairs: int) -> float:
 
 def willshaw_capacity(n_units: int, n_active: int, spurious: float = 1.0) -> int:
     """The most random pairs for which a recall has no more than this many spurious ones."""
+    require_number(n_active, "n_active", 1, n_units - 1, Integral)
     require_number(spurious, "spurious", 0, (n_units - n_active) / 2)
     low, high = 1, 2
     while willshaw_spurious(n_units, n_active, high) <= spurious:

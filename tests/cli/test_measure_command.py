@@ -24,6 +24,9 @@ WAYS = {
     ),
     "wide with trials": (WIDE.to_csv(index=False), ""),
     "wide": (MEANS.to_csv(sep=";", decimal=","), ""),
+    "a row for each neuron": (MEANS.T.assign(depth_um=300).rename_axis("neuron").to_csv(), ""),
+    "wide, with other numbers": (MEANS.assign(orientation=range(6), odd=7).to_csv(), ""),
+    "long, with outcomes": (LONG.assign(outcome=["hit", "miss", "hit"] * 40).to_csv(), ""),
     "transposed": (MEANS.T.to_csv(), "--transpose"),
 }
 
@@ -40,7 +43,7 @@ def test_every_shape_of_table_gives_the_same_measures(run, way):
         assert_allclose(
             found["vinje_gallant_corrected"], measures.across_trials(TRIALS)["corrected"]
         )
-    assert ("trial noise" in printed) == (way not in ("wide", "transposed"))
+    assert ("trial noise" in printed) == way.startswith(("long", "wide with"))
 
 
 def test_the_report_keeps_text_as_text(run):
@@ -55,6 +58,7 @@ def test_the_report_keeps_text_as_text(run):
         (LONG.assign(count=1), "--response; it could be response or count"),
         (LONG.rename(columns={"stimulus": "x"}).assign(x=np.arange(120) % 7), "--stimulus"),
         (WIDE.rename(columns={"stimulus": "x"}), "say --stimulus x"),
+        (pd.concat([LONG.assign(mouse=each) for each in "AB"]), "apart (mouse) to --unit"),
         (LONG[["stimulus"]], "no columns of responses"),
     ],
 )

@@ -79,3 +79,12 @@ def test_learn_and_encode_by_pursuit_with_gaps(run):
         "3.0 non-zeros" in run("encode", "model.npz", "rows.npy", "-o", "a.npy", "--nonzero", 3)[1]
     )
     assert "nan" not in Path("r.html").read_text("utf-8").split("<h2>")[0]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_calibration_is_kept(run, dtype):
+    options = {"imagej": True, "resolution": (2.5, 2.5), "metadata": {"unit": "um"}}
+    tifffile.imwrite("in.tif", NOISY[..., 0].astype(dtype), **options)
+    assert run("denoise", "in.tif", "-o", "out.tif")[0] == 0
+    with tifffile.TiffFile("out.tif") as file:
+        assert (file.pages[0].resolution, file.imagej_metadata["unit"]) == ((2.5, 2.5), "um")

@@ -96,6 +96,12 @@ def test_tiny_and_flat_images(shape):
     assert denoise(noisy(flat, 3), 3)[..., :1].std() <= noisy(flat, 3)[..., :1].std()
 
 
+def test_a_blank_margin_or_a_burnt_out_half_hides_no_noise():
+    given = noisy(GREY, 15)
+    for image in np.pad(given, 64), np.hstack([given, np.full(GREY.shape, 255)]):
+        assert estimate_noise(image) == pytest.approx(estimate_noise(given), rel=0.07)
+
+
 def test_grey_that_was_saved_as_colour_is_denoised_as_grey():
     given = noisy(GREY)
     assert_allclose(denoise(np.dstack([given] * 3)), np.dstack([denoise(given)] * 3))
@@ -104,7 +110,7 @@ def test_grey_that_was_saved_as_colour_is_denoised_as_grey():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: denoise(np.where(GREY > 200, np.nan, GREY)), r"image\[\d+, \d+\] is NaN"),
+        (lambda: denoise(np.where(GREY > 200, np.nan, GREY)), "with inpaint"),
         (lambda: denoise(GREY, -1), "sigma must be"),
         (lambda: denoise(np.zeros((3, 40, 40))), "40 channels"),
         (lambda: denoise(np.eye(4)), "give sigma"),

@@ -152,3 +152,26 @@ def test_the_foetal_heartbeat_is_a_source_of_its_own(shared_data):
     beats = [find_peaks(each, 0.45 * each.max(), distance=60)[0] for each in sources.T]
     steady = [len(each) for each in beats if len(each) > 9 and np.diff(each).std() < 15]
     assert {14, 22} <= set(steady)  # the mother's and the child's, in ten seconds
+
+
+def test_an_offset_hides_no_atom_and_few_rows_do_no_harm():
+    X, atoms, noise = classic_problem(0, **SMALL)
+    model = BayesianSparseCoding(24, random_state=0).fit(X + 100)
+    assert recovered(atoms, model.components_) == 16
+    assert np.std(model.inverse_transform(model.transform(X + 100)) - 100 - X) < 1.1 * noise
+    assert np.isfinite(BayesianSparseCoding(10, random_state=0).fit(X[:5, :6]).cost_)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda X: SparseCoding(penalty=ElasticNet()).fit(100 * X), "nearly quadratic"),
+        (lambda X: SparseCoding(penalty=Cauchy()).fit(1e6 * X), "nearly flat"),
+        (lambda X: SparseCoding().fit(np.nan * X), "nothing but gaps"),
+        (lambda X: ICA().fit(0 * X), "No column varies"),
+        (lambda X: pauca.compare(X, [ICA()]), "no evidence"),
+    ],
+)
+def test_what_cannot_work_is_named(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call(classic_problem(0, **SMALL)[0])

@@ -1,6 +1,7 @@
 """Pursuit, the other penalties and missing entries, against plain and slow references."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references import relative_gap
@@ -97,6 +98,17 @@ def test_pursuit_stops_at_an_exact_fit_and_sees_past_a_huge_offset():
     found = encode(truth @ D, D, n_nonzero=10)
     assert_allclose(found, truth, atol=1e-5)
     assert np.count_nonzero(found) == 3
+
+
+def test_an_error_of_zero_is_met_up_to_rounding():
+    X, D = problem(200, 12, 6)
+    assert_allclose(encode(X, D, max_error=0) @ D, X, atol=1e-11)
+
+
+def test_a_large_signal_is_not_lost_in_a_narrow_dip_at_zero():
+    assert_allclose(
+        encode([[10, 0.5]], np.eye(2), alpha=0.5, penalty=Cauchy(0.05)), [[9.9, 0]], atol=0.01
+    )
 
 
 def test_pursuit_tells_nearly_equal_atoms_apart():
@@ -204,6 +216,7 @@ def test_units_change_nothing(goal, unit):
 @pytest.mark.parametrize("goal", [{"n_nonzero": 1}, {"max_error": 0.1}, {"alpha": 0}])
 def test_a_gap_is_not_a_zero(goal):
     assert_allclose(encode([[3, np.nan]], [[0.6, 0.8]], **goal), [[5]])
+    assert_allclose(encode(pd.DataFrame([[3, None]], dtype="Float64"), [[0.6, 0.8]], **goal), [[5]])
     assert_allclose(encode(np.ma.masked_equal([[3, 9]], 9), [[0.6, 0.8]], **goal), [[5]])
 
 

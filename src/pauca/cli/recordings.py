@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 _UNIT = re.compile(
     r"(unit|neuron|cell|cluster|roi|channel|receptor|voxel)s?([._ ]?(id|name|no))?", re.I
 )
-_STIMULUS = re.compile(r"(stimulus|stim|condition|odou?r|image|object)([._ ]?(id|name|no))?", re.I)
+_STIMULUS = re.compile(r"(stimulus|stim|condition|odou?r|image)([._ ]?(id|name|no))?", re.I)
+_FEATURE = re.compile(
+    r"(object|position|orientation|direction|angle|contrast|frequency|intensity|concentration)"
+    r"([._ ].*)?",
+    re.I,
+)
+_NO_RESPONSE = re.compile(r"(depth|time|mean|average|total|sum|layer)([._ ].*)?", re.I)
 _RESPONSE = re.compile(r"response|count|rate|spike|activity|value|dff", re.I)
 _BASELINE = re.compile(r"baseline|spontaneous", re.I)
 _TRIAL = re.compile(r"(trial|repeat|rep|repetition)([._ ]?(id|no|number))?", re.I)
@@ -42,15 +48,18 @@ def from_long(
     ]
     responses = named(frame, [response]) if response else list(filter(_RESPONSE.search, numbers))
     (response,) = _one(responses, "response")
-    if stimulus:
-        stimuli = named(frame, [stimulus])
-    else:  # a label that is fixed for each unit, such as its area, describes the unit
-        varying = frame.groupby(units)[rest].nunique().max() > 1
-        labels = [
-            name for name in rest if varying[name] and name not in frame.select_dtypes("number")
-        ]
-        stimuli = [name for name in rest if _STIMULUS.fullmatch(name) or name in labels] or _one(
-            [], "stimulus"
+    stimuli = (
+        named(frame, [stimulus])
+        if stimulus
+        else _stimuli(frame, units, [n for n in rest if n != response])
+    )
+    trials = list(filter(_TRIAL.fullmatch, frame))
+    if trials and frame.duplicated(units + stimuli + trials).any():
+        others = [name for name in rest if name not in (*stimuli, response)]
+        raise ValueError(
+            f"a {trials[0]} of one {', '.join(units + stimuli)} comes more than once. Add what "
+            f"tells them apart ({', '.join(others) or 'no column does'}) to --unit or --stimulus, "
+            f"or --ignore {trials[0]}"
         )
     lines = [
         f"Units are named by {', '.join(units)}, and stimuli by {' x '.join(stimuli)}; "
@@ -58,7 +67,31 @@ def from_long(
     ]
     if unused := [name for name in frame if name not in (*units, *stimuli, response)]:
         lines.append(f"Not used: {', '.join(unused)}")
+    baselines = frame[stimuli[0]].astype(str).str.contains(_BASELINE)
+    if baselines.any() and not baselines.all():
+        lines.append(f"{frame[stimuli[0]][baselines].iloc[0]!r} is no stimulus, and was left out")
+        frame = frame[~baselines]
     return _averaged(frame, units, stimuli, response, lines)
+
+
+def _stimuli(frame: pd.DataFrame, units: list[str], rest: list[str]) -> list[str]:
+    """A label that is fixed for each unit, such as its area, describes the unit."""
+    varying = frame.groupby(units)[rest].nunique().max() > 1
+    labels = [name for name in rest if varying[name] and name not in frame.select_dtypes("number")]
+    features = [name for name in rest if varying[name] and _FEATURE.fullmatch(name)]
+    if whole := list(filter(_STIMULUS.fullmatch, rest)):
+        if len(others := set(labels) - {*whole, *features}) and not any(
+            map(_TRIAL.fullmatch, frame)
+        ):
+            raise ValueError(f"add {min(others)!r} to --stimulus or to --unit, or --ignore it")
+        return whole + features
+    return [name for name in rest if name in features + labels] or _one([], "stimulus")
+
+
+def _alike(names: list[str]) -> list[str]:
+    """Beside n1, n2 and so on, a column with no number in its name holds something else."""
+    numbered = [name for name in names if re.search(r"\d", name)]
+    return numbered if len(numbered) > max(2, 0.6 * len(names)) else names
 
 
 def from_wide(
@@ -67,16 +100,24 @@ def from_wide(
     """Rows with the same `stimulus` are trials. A row named as the baseline is no stimulus."""
     from pauca.cli.tables import labels_rows
 
-    keys = named(frame, [stimulus]) if stimulus else list(filter(_STIMULUS.fullmatch, frame))[:1]
-    numbers = frame.select_dtypes("number")
+    numbers, first = frame.select_dtypes("number"), frame.columns[0]
+    by_unit = bool(_UNIT.fullmatch(first)) and (
+        first not in numbers or labels_rows("id", frame[first])
+    )
+    transpose, described = transpose or by_unit, (_STIMULUS, _FEATURE)
+    keys = [name for name in frame if any(each.fullmatch(name) for each in described)]
+    keys = named(frame, [stimulus]) if stimulus else [first] * by_unit if transpose else keys
+    others = (*described, _TRIAL, _NO_RESPONSE)
     units = [
         n
         for n in numbers
-        if n not in keys and not _TRIAL.fullmatch(n) and not labels_rows(n, frame[n])
+        if n not in keys
+        and not any(each.fullmatch(n) for each in others)
+        and not labels_rows(n, frame[n])
     ]
     if not units:
         raise ValueError("it has no columns of responses")
-    names = keys or [name for name in frame if name not in numbers][:1]
+    units, names = _alike(units), keys or [name for name in frame if name not in numbers][:1]
     responses = (
         frame.set_index(names)[units] if names else frame[units].set_axis(range(1, len(frame) + 1))
     )
@@ -86,6 +127,7 @@ def from_wide(
         if transpose
         else "Rows are stimuli and columns are units"
     ]
+    lines[0] += f": {', '.join(units if len(units) < 9 else [*units[:4], '...', *units[-3:]])}"
     if unused := [name for name in frame if name not in units + names]:
         lines.append(f"Not used: {', '.join(unused)}")
     baselines = [bool(_BASELINE.search(str(label))) for label in responses.index]
@@ -132,8 +174,9 @@ def _averaged(
     counts = np.count_nonzero(~np.isnan(trials.responses), axis=0)
     means = np.nansum(trials.responses, axis=0) / np.where(counts, counts, np.nan)
     if counts.max() > 1:
+        ends = counts[counts > 0].min(), counts.max()
         lines.append(
-            f"Each response is the mean of {counts[counts > 0].min()} to {counts.max()} trials"
+            f"Each response is the mean of {' to '.join(map(str, dict.fromkeys(ends)))} trials"
         )
     return Recording(
         pd.DataFrame(means, trials.stimuli, trials.units),

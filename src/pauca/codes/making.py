@@ -24,6 +24,8 @@ def binarise(code: Any, threshold: float = 0.0) -> np.ndarray:
     cells = as_matrix(code, "code")
     require_sizes(items=cells.shape[0], units=cells.shape[1])
     require_finite(cells, "code")
+    if cells.dtype.kind in "if" and cells.min() == -1 and (abs(cells) == 1).all():
+        raise ValueError("The code is all -1 and 1, so every unit would be active; pass code > 0")
     return cells if cells.dtype == bool else (cells > threshold) | (cells < -threshold)
 
 

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from pauca.factors.analysis import FactorAnalysis
+from pauca.factors.base import FactorModel
 from pauca.factors.cells import Cells, read_cells
 from pauca.factors.columns import CARRIED, Column
 from pauca.factors.hnfa import HNFA
@@ -61,6 +62,10 @@ def compare(
             [BayesianSparseCoding()] if has_density and len(described) <= _WIDEST_SPARSE else []
         )
         models = [FactorAnalysis(), FactorMixture(), HNFA(), *sparse]
+    if others := [
+        each for each in models if not isinstance(each, FactorModel | BayesianSparseCoding)
+    ]:
+        raise ValueError(f"{others[0]!r} has no evidence to compare; drop it")
     if not has_density and any(isinstance(model, BayesianSparseCoding) for model in models):
         raise ValueError(
             "BayesianSparseCoding has no discrete columns; drop it, or declare them continuous"

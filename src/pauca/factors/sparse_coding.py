@@ -24,6 +24,7 @@ MOST_ATOMS = 1024
 _FITTED_CELLS = 2**21  # rows x atoms; with gaps, each row also takes atoms^2 numbers
 _GAPPY_CELLS = 2**25
 _SWEEPS_A_ROW = 15
+_FAR = 3  # spreads
 
 
 class BayesianSparseCoding(
@@ -32,7 +33,7 @@ class BayesianSparseCoding(
     """x = a @ D + noise, where each code is zero or Gaussian, with posteriors over all.
 
     The noise level, each atom's chance of use, and the number of atoms are learned. The fit starts
-    from `SparseCoding`. Rows are not centred, and NaN is missing.
+    from `SparseCoding`. NaN is missing.
 
     Parameters
     ----------
@@ -51,6 +52,8 @@ class BayesianSparseCoding(
     ----------
     components_ : array of shape (n_components_, features)
         The atoms in use, each of length 1.
+    mean_ : array of shape (features,)
+        What is taken off each row: zero, unless the rows lie over three spreads from the origin.
     usage_ : array of shape (n_components_,)
         The chance that a row uses each.
     noise_variance_ : float
@@ -88,6 +91,9 @@ class BayesianSparseCoding(
         scale, random = spread_of(rows), check_random_state(self.random_state)
         if not scale:
             raise ValueError("X holds nothing but zeros and gaps, so there is nothing to learn")
+        mean = np.nansum(rows, axis=0) / np.maximum((rows == rows).sum(axis=0), 1)
+        mean *= np.mean((mean / scale) ** 2) > _FAR**2
+        rows = rows - mean
         with Workers(self.n_jobs), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # a rough start will do
             start = SparseCoding(n_atoms, random_state=random, n_jobs=self.n_jobs).fit(rows)
@@ -109,6 +115,7 @@ class BayesianSparseCoding(
             (state["atoms"].mean / self._lengths).T,
             chances.mean(axis=0),
         )
+        self.mean_ = mean
         self.n_components_, self.n_rows_ = len(self.components_), len(rows)
         self.noise_variance_ = float(scale**2 / network.variables["noise"].moments().exp[0])
         self.cost_history_ = np.array(model.history) + np.log(scale) * np.count_nonzero(
@@ -138,7 +145,7 @@ class BayesianSparseCoding(
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The rows that the codes `X` stand for."""
         check_is_fitted(self)
-        return check_array(X) @ self.components_
+        return check_array(X) @ self.components_ + self.mean_
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """A lower bound on the log-density of each row's known cells."""
@@ -160,7 +167,7 @@ class BayesianSparseCoding(
         state = {name: Estimate(*each) for name, each in self._state.items()}
 
         def step(part: slice) -> np.ndarray:
-            block = rows[part].astype(np.float64) / self._scale
+            block = (rows[part] - self.mean_) / self._scale
             return result(SparseNetwork(block, state, 0.0).reseated(_SWEEPS_A_ROW))
 
         with Workers(self.n_jobs) as workers:

@@ -15,6 +15,7 @@ _BROAD = -np.log(9)  # the log-precision of the priors on log-odds and log-preci
 _USUAL_ODDS, _USUAL_NOISE = -2.0, 2.0
 _SHORT, _TOL = 12, 1e-4
 _CANDIDATES_MISSED, _MOST_OVERLAPPING = 3, 32
+_FADED = 1e-3  # the length below which an atom gets no code to start from
 _FIRST_ALPHA = 1.5  # in standard deviations of the noise
 
 
@@ -67,7 +68,8 @@ class SparseNetwork:
         """Start each row afresh, by the lasso and by pursuit, and keep the best of the three."""
         state, slab, costs = self.state(), self.codes.posterior, self.model.row_costs()
         atoms, noise = state["atoms"].mean.T, np.exp(-state["noise"].mean[0] / 2)
-        lengths = np.linalg.norm(atoms, axis=1).clip(1e-150)
+        lengths = np.linalg.norm(atoms, axis=1)
+        atoms, lengths = atoms * (lengths > _FADED)[:, None], lengths.clip(_FADED)
         shrunk = unshrunk_lasso(self.X, atoms / lengths[:, None], _FIRST_ALPHA * noise)
         most = 1 + int(1.5 * expit(state["odds"].mean).sum())
         for codes in shrunk / lengths, encode(self.X, atoms, n_nonzero=most, n_jobs=1):

@@ -20,7 +20,9 @@ _WITH_ALPHA, _DEEP = (".png", ".webp", *TIFF), (".png", *TIFF)
 
 class Picture(NamedTuple):
     pixels: np.ndarray
-    notes: dict[str, Any]  # the colour profile and resolution, as Pillow names them
+    notes: dict[
+        str, Any
+    ]  # the colour profile, resolution and such, as Pillow and tifffile name them
 
 
 def read_picture(path: Path) -> Picture:
@@ -30,16 +32,25 @@ def read_picture(path: Path) -> Picture:
     if (frames := count_frames(path)) > 1:
         raise ValueError(f"it has {frames} frames; save each as a file of its own")
     try:
+        notes: dict[str, Any] = {}
         if has_suffix(path, TIFF):
             with tifffile.TiffFile(path) as file:
                 page: Any = file.pages[0]
+                notes["tiff"] = {
+                    "resolution": page.resolution,
+                    "resolutionunit": page.resolutionunit,
+                    "description": page.description.encode() if page.is_imagej else None,
+                    "iccprofile": page.iccprofile if page.photometric.name != "SEPARATED" else None,
+                }
                 if page.dtype not in (bool, np.uint8):
-                    return _deep_tiff(page)
+                    return Picture(_deep_tiff(page), notes)
         with warnings.catch_warnings(action="ignore"), Image.open(path) as opened:
-            notes = {key: opened.info[key] for key in _NOTES if key in opened.info}
+            notes |= {key: opened.info[key] for key in _NOTES if key in opened.info}
             if opened.format == "PNG" and (content := path.read_bytes())[_PNG_DEPTH_BYTE] == 16:
                 return Picture(imagecodecs.png_decode(content), notes)
             image = ImageOps.exif_transpose(opened)
+        if "exif" in image.info:
+            notes["exif"] = image.info["exif"]
         if image.mode.startswith(("I", "F")):
             return Picture(
                 np.asarray(image).astype(np.float32 if image.mode == "F" else np.uint16), notes
@@ -52,13 +63,11 @@ def read_picture(path: Path) -> Picture:
         raise ValueError(f"the image cannot be read ({error})") from error
 
 
-def _deep_tiff(page: Any) -> Picture:
+def _deep_tiff(page: Any) -> np.ndarray:
     if page.photometric.name not in ("MINISBLACK", "RGB") or page.axes not in ("YX", "YXS", "SYX"):
         raise ValueError(f"{page.dtype} {page.photometric.name} is not supported; save it as RGB")
     pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
-    return Picture(
-        upright(pixels, page), {"icc_profile": page.iccprofile} if page.iccprofile else {}
-    )
+    return upright(pixels, page)
 
 
 def require_format(path: Path, pixels: np.ndarray) -> None:
@@ -85,7 +94,8 @@ def write_picture(path: Path, picture: Picture) -> None:
                 pixels,
                 photometric="rgb" if channels > 2 else "minisblack",
                 extrasamples=None if channels % 2 else ["unassalpha"],
-                iccprofile=notes.get("icc_profile"),
+                **notes.get("tiff", {"iccprofile": notes.get("icc_profile")}),
+                metadata=None,
                 compression="zlib",
             )
         elif pixels.dtype == np.uint16:

@@ -53,6 +53,8 @@ def denoise(
     An image of the same shape and dtype, within the same range of values.
     """
     image = _checked(image)
+    if image.dtype.kind == "f" and np.isnan(image.min()):
+        raise ValueError("The image holds NaN; fill those pixels first, with inpaint")
     require_finite(image, "image")
     sigma = estimate_noise(image) if sigma is None else sigma
     require_number(sigma, "sigma", 0)

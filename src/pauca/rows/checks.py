@@ -17,8 +17,10 @@ def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
         remedy = f"; pass a single row as {name}[None]" if matrix.ndim == 1 else ""
         raise ValueError(f"{name} must have 2 dimensions, but has shape {matrix.shape}{remedy}")
     if matrix.dtype == object:
+        from pandas import isna  # slow to import, and only a frame's own gaps need it
+
         try:
-            return matrix.astype(np.float64)
+            return np.where(isna(matrix), np.nan, matrix).astype(np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must hold real numbers only: {error}") from error
     if matrix.dtype.kind not in "biuf":

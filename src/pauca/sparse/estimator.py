@@ -188,6 +188,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             else self._rows(X)
         )
         peak = _peak(X, workers)
+        if fresh and not peak and np.isnan(X).all():
+            raise ValueError("X holds nothing but gaps, so there is nothing to learn")
         random = check_random_state(self.random_state)
         if fresh:
             goal, spread = self._goal(), spread_of(X)

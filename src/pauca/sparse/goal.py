@@ -73,7 +73,10 @@ class Goal:
 
     def slope(self, sizes: np.ndarray) -> np.ndarray:
         """Of `cost`."""
-        return self.alpha * self.penalty.derivative(sizes * self.unit)
+        with np.errstate(divide="ignore"):  # it may be infinite at 0
+            return self.alpha * np.broadcast_to(
+                self.penalty.derivative(sizes * self.unit), sizes.shape
+            )
 
     def objectives(self, squared_errors: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """Under `max_error`, only the number of atoms counts."""

@@ -132,6 +132,8 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         )
         scores, sizes, axes = np.linalg.svd(centred / scales, full_matrices=False)
         rank = int(np.count_nonzero(sizes > _NEGLIGIBLE * sizes[0]))
+        if not rank:
+            raise ValueError("No column varies, so there are no sources to find")
         count = rank if self.n_components is None else self.n_components
         require_number(
             count, f"The data span {rank} dimensions, so n_components", 1, rank, Integral

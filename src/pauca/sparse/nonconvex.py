@@ -18,7 +18,7 @@ _TOL = 1e-8
 def is_concave(goal: Goal) -> bool:
     """Whether the penalty's slope never rises with |x|."""
     with np.errstate(all="ignore"):
-        slopes = goal.penalty.derivative(np.r_[0, _SIZES])
+        slopes = replace(goal, alpha=1.0).slope(np.r_[0, _SIZES])
         return bool((slopes[1:] <= slopes[:-1] * (1 + 1e-12)).all())
 
 
@@ -94,12 +94,27 @@ class Descent(_Iterative):
             rest = self._goal.slope(_SIZES) - self._corner
             powers = np.diff(np.log(rest)) / np.diff(np.log(_SIZES))
         clear = np.isfinite(powers) & (rest[:-1] > 1e-6 * self._corner) & (rest[:-1] > 1e-280)
+        # A code that starts at zero can stay in a dip there. So the atoms that would keep half of
+        # their correlation alone start from the lasso, at the least correlation for which they do.
+        goal, square = self._goal, np.median(self._squares)
+        with np.errstate(all="ignore"):
+            kept = (
+                goal.penalty.prox(_SIZES * goal.unit, goal.alpha * goal.unit / square) / goal.unit
+            )
+        self._jump = _SIZES[np.argmax(kept > _SIZES / 2)]
+        self._lasso = (
+            Lasso(D, Goal(self._jump * square, positive=goal.positive), n_rows, self._workers)
+            if self._jump > _SIZES[0]
+            else None
+        )
         self._caution = float(np.clip(powers[clear].max(initial=1) - 1, 0, 10))
 
     def _solve(self, X: np.ndarray, tol: float) -> tuple[np.ndarray, int]:
         D, known = self._atoms, ~np.isnan(X)
+        start = self._lasso(X).into(np.zeros((len(X), len(D)))) if self._lasso else 0.0
         X, rows, result = np.where(known, X, 0), np.arange(len(X)), np.zeros((len(X), len(D)))
-        codes, ahead, run = result.copy(), result.copy(), np.zeros(len(X))
+        codes = ahead = result + start + self._jump * np.sign(start)
+        run = np.zeros(len(X))
         rates = 1 / (self._steepest * self._squares)
         least = (
             1e-10 * np.linalg.norm(X, axis=1, keepdims=True) / np.sqrt(self._squares.max()) + 1e-300

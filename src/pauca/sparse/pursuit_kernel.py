@@ -114,6 +114,7 @@ def _pursue(row: _Row, energy: float, target: float) -> tuple[int, bool]:
     size: Any = np.intp(0)  # a literal 0 would compile every routine twice
     if energy <= target:
         return size, False
+    hopeless = (1e3 * problem.precision) ** 2 * energy  # rounding alone can leave this much
     key, exact, fresh, whole = _restart(row), energy, True, energy
     for _ in range(len(scratch.pulls) + 8 * problem.capacity):
         atom = key & index_mask(len(scratch.pulls))
@@ -140,10 +141,10 @@ def _pursue(row: _Row, energy: float, target: float) -> tuple[int, bool]:
             ):
                 continue
         elif fresh:
-            return size, True
+            return size, exact > hopeless
         energy = _polish(row, size, whole, size < problem.capacity or problem.max_error > 0)
         if size == problem.capacity or energy <= target:
-            return size, problem.max_error > 0 and energy > target
+            return size, problem.max_error > 0 and energy > max(target, hopeless)
         key, exact, fresh = _refresh(row), energy, True
     _polish(row, size, whole, False)
     return size, True

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pauca.penalties import Penalty
+from pauca.penalties import Penalty, Power
 from pauca.rows.order import Shuffled
 
 _SAMPLE_CELLS = 2**18
@@ -59,7 +59,14 @@ def default_alpha(spread: float, n_features: int, penalty: Penalty | None = None
     alpha = spread * min(1.0, n_features**0.5 / 8)
     if penalty is None or not alpha:
         return alpha
-    return float(alpha * (2 * alpha / penalty.value(np.array([2 * alpha]))[0]))
+    code = np.array([2 * alpha])
+    cost, rise = float(penalty.value(code)[0]), float((code * penalty.derivative(code))[0])
+    if not isinstance(penalty, Power) and not 0.2 * cost < rise < 1.5 * cost:
+        raise ValueError(
+            f"{penalty} is nearly {'quadratic' if rise > cost else 'flat'} for codes of about "
+            f"{2 * alpha:.2g}, as X will have, so it sets no default alpha. Scale X, or give alpha."
+        )
+    return alpha * (2 * alpha / cost)
 
 
 def first_atoms(
