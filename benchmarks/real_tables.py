@@ -16,7 +16,7 @@ TUNING = [
     *["ISLR/Auto", "ISLR/Hitters", "ISLR/College", "MASS/fgl", "AER/CASchools", "AER/Guns"],
     *["survival/pbc", "datasets/quakes", "datasets/mtcars", "ggplot2/mpg", "carData/BEPS"],
 ]
-# These were named before any run, and first looked at once the settings were final.
+# These were named before any run, and no setting was chosen on them.
 HELD_OUT = [
     *["DAAG/ais", "openintro/bdims", "openintro/fastfood", "ISLR/Credit", "AER/PSID1976"],
     *["AER/CreditCard", "modeldata/credit_data", "carData/UN98", "carData/Chile"],
