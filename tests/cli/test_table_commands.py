@@ -82,7 +82,7 @@ def test_letter_case_dates_and_symbols_change_no_result(run):
     frame["day"] = pd.to_datetime(frame["day"]).dt.strftime("%-d %b %Y")
     frame["mass"] = frame["mass"].map("${}".format, na_action="ignore")
     filled, printed = impute(run, frame.to_csv(index=False, na_rep="-999"), "--missing", "-999")
-    assert "letter case is ignored" in printed
+    assert "such spellings as" in printed
     assert filled["team"].str.lower().tolist() == expected["team"].tolist()
     assert filled["team"][frame["team"].notna()].tolist() == frame["team"].dropna().tolist()
     assert filled["mass"].equals(expected["mass"])

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pauca.files.labels import with_one_spelling
 from pauca.files.tables import Dialect, read_table
 
 EXPECTED = pd.DataFrame(
@@ -179,3 +180,9 @@ def test_a_line_of_units_or_dashes_is_no_row(tmp_path, second):
 def test_cells_that_only_look_like_gaps_numbers_or_text(tmp_path, cells, expected):
     content = "x;y\n" + "".join(f"{cell};1\n" for cell in cells.split())
     assert read(tmp_path, content).frame["x"].tolist() == expected
+
+
+def test_spellings_of_one_label_are_merged_but_short_codes_are_not():
+    cells = ["café", "café", "CAFÉ", "cafe\u0301", "café.", "y", "y", "Y", "Aa", "AA"]
+    frame, _ = with_one_spelling(pd.DataFrame({"x": pd.Series(cells, dtype=object)}))
+    assert frame["x"].tolist() == ["café"] * 5 + ["y"] * 3 + ["Aa", "AA"]

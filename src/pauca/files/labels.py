@@ -1,5 +1,6 @@
 """Labels as people type them."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -23,20 +24,18 @@ def gap_spellings(cells: Iterable[str]) -> set[str]:
 
 
 def with_one_spelling(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Labels that differ only in letter case take their commonest form. Also returns notes."""
+    """Labels that differ only in case, Unicode form or a final stop take their commonest form."""
     frame, notes = frame.copy(deep=False), []
     for name, cells in frame.items():
         forms = defaultdict(list)
         texts = (cell for cell in cells if isinstance(cell, str)) if cells.dtype == object else ()
         for label, _ in Counter(texts).most_common():
-            key = label.casefold()
+            key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
             forms[key if len(key) > 2 or key in _SHORT_WORDS else label].append(label)
         if changes := {other: usual for usual, *others in forms.values() for other in others}:
             frame[name] = pd.Series(
                 [changes.get(each, each) for each in cells], cells.index, object
             )
             other, usual = next(iter(changes.items()))
-            notes.append(
-                f"In column {name!r}, letter case is ignored: {other!r} counts as {usual!r}"
-            )
+            notes.append(f"In column {name!r}, such spellings as {other!r} count as {usual!r}")
     return frame, notes
