@@ -222,7 +222,8 @@ def test_each_model_can_fill_and_draw_by_itself(models):
     assert imputer.model_weights_[models[0]] == pytest.approx(1)
     error = np.std((imputer.transform(X) - whole)[gaps])
     assert error < 0.8
-    assert np.std(imputer.draw(X, 10), axis=0)[gaps].mean() == pytest.approx(error, rel=0.2)
+    spread = np.var(imputer.draw(X, 10), axis=0, ddof=1)[gaps].mean() ** 0.5
+    assert spread == pytest.approx(error, rel=0.2)
 
 
 def test_a_wide_table_gets_the_linear_model():

@@ -50,15 +50,15 @@ class Checks:
         # A column that one family gets exactly right says nothing of the other columns.
         usual = np.median(np.diagonal(products, 0, 1, 2), axis=1) / np.maximum(counts, 1) + 1e-12
         pooled = (products / usual[:, None, None]).sum(axis=0) / max(counts.sum(), 1)
-        # With only a hundred checks in all, equal weights do better than fitted ones.
+        # With only a hundred checks in all, equal weights do better than fitted ones. But not in a
+        # skewed column, whose small values the families that see it unbent would swamp.
         total = max(counts.sum(), 1)
-        prior = _POOLED_PRODUCTS * (pooled + (3 / total + (100 / total) ** 3) * np.eye(size))
-        weights = np.transpose(
-            [_best_average(each) for each in products / levels[:, None, None] + prior]
-        )
-        weights[(weights.mean(axis=1) < 0.02) & (weights.max(axis=1) < 0.3)] = (
-            0  # not worth keeping
-        )
+        plain = np.array([self._coding.origin(index) is None for index in range(len(counts))])
+        ridges = (3 / total + plain * (100 / total) ** 3)[:, None, None] * np.eye(size)
+        products = products / levels[:, None, None] + _POOLED_PRODUCTS * (pooled + ridges)
+        weights = np.transpose([_best_average(each) for each in products])
+        not_worth_keeping = (weights.mean(axis=1) < 0.02) & (weights.max(axis=1) < 0.3)
+        weights[not_worth_keeping] = 0
         return weights / weights.sum(axis=0)
 
     def skill(self, weights: np.ndarray) -> np.ndarray:
