@@ -99,10 +99,7 @@ def write_study(
 
 
 def _summarise(found: Study) -> None:
-    by_type: dict[str, list[str]] = {}
-    for name, kind in found.model.column_types_.items():
-        by_type.setdefault(kind, []).append(name)
-    say_table(*((kind, _listed(names)) for kind, names in by_type.items()))
+    say_table(*((kind, _listed(names)) for kind, names in found.by_type().items()))
     count, share = counted(len(found.factors), "factor"), found.shares.sum()
     say(f"Found {count}, with {share:.0%} of the variance:")
     lines = zip(found.factors, found.shares, found.markers(), found.minor(), strict=True)

@@ -61,6 +61,13 @@ class Study:
         """A factor needs three clear columns to be more than a detail."""
         return [len(markers) < 3 for markers in self.markers()]
 
+    def by_type(self) -> dict[str, list[str]]:
+        """The names of the columns of each type."""
+        names: dict[str, list[str]] = {}
+        for name, kind in self.model.column_types_.items():
+            names.setdefault(kind, []).append(name)
+        return names
+
     def identifiers(self) -> list[str]:
         return [name for name, kind in self.model.column_types_.items() if kind in CARRIED[:3]]
 

@@ -23,9 +23,6 @@ def factor_report(study: Study, source: str, notes: list[str]) -> str:
     """`source` names the table, and `notes` say how it was read."""
     sizes = abs(study.loadings[0])
     strongest = np.argsort(-sizes.max(axis=1), kind="stable")[:_MOST_OUTPUTS]
-    by_type: dict[str, list[str]] = {}
-    for name, kind in study.model.column_types_.items():
-        by_type.setdefault(kind, []).append(name)
     grouping, unusual = _grouping(study), study.unusual.to_dict("records")
     groups = None if grouping is None else [_cell(each) or None for each in study.frame[grouping]]
     for row in unusual:
@@ -40,7 +37,7 @@ def factor_report(study: Study, source: str, notes: list[str]) -> str:
             study=study,
             source=source,
             notes=notes,
-            by_type=by_type,
+            by_type=study.by_type(),
             n_gaps=int(study.frame.isna().sum().sum()),
             markers=study.markers(),
             best=min(study.costs, key=study.costs.__getitem__),
