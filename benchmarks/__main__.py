@@ -25,6 +25,10 @@ SUITES = {
     "rubin": "imputation:rubin",
     "large": "imputation:large_table",
     "neural": "neural:experiments",
+    "streams": "beyond_memory:ten_gigabytes",
+    "cluster": "beyond_memory:cluster",
+    "batched": "batched:race_fista",
+    "activations": "activations:race_autoencoder",
     "commands": "commands:start_up",
 }
 

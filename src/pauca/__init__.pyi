@@ -17,3 +17,4 @@ from .saving.model import load as load
 from .sparse.coding import encode as encode
 from .sparse.estimator import SparseCoding as SparseCoding
 from .sparse.ica import ICA as ICA
+from .streams.applying import stream as stream

@@ -206,7 +206,7 @@ def test_a_bad_cell_is_named_and_leaves_the_model_as_it_was(method, value, messa
     [
         ({"n_components": 0}, "n_components must be a whole number"),
         ({"n_components": 2.5}, "n_components must be a whole number"),
-        ({"n_components": 10**7}, "from 1 to 32768"),
+        ({"n_components": 10**7}, "from 1 to 1048576"),
         ({"alpha": -1}, "alpha must be"),
         ({"alpha": 0}, "alpha must be above 0"),
         ({"max_iter": 0}, "max_iter must be"),

@@ -86,6 +86,9 @@ class Slopes(NamedTuple):
             )
         )
 
+    def times(self, factor: float) -> "Slopes":
+        return self._each(lambda part, _: factor * part)
+
     def weighted(self, weights: np.ndarray) -> "Slopes":
         """`weights` lacks the last axis."""
         return self._each(lambda part, more: part * weights[(..., *[None] * (1 + more))])

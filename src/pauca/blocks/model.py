@@ -129,6 +129,12 @@ class Model:
             return Slopes(mean=sum(self._cost(term) for term in gated).T)  # type: ignore[union-attr]
         return self._slopes_at(variable, variable, {} if replies is None else replies)
 
+    def feeds_rows(self, variable: Variable) -> bool:
+        """Whether it is shared by the rows, and enters their costs."""
+        return not variable.per_row and any(
+            block.per_row for block in self._reach.get(variable, ())
+        )
+
     def weights_of(self, term: Block, target: Block | None = None) -> np.ndarray | None:
         """What multiplies a term, as seen from `target`: a variable's own weight cancels out."""
         weights = None

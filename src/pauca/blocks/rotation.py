@@ -1,6 +1,7 @@
 """Turn, scale and shift factors while their weights make up for it (Luttinen and Ilin, 2010)."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,12 +31,21 @@ class Rotation:
         self._factors, self._weights = factors, list(weights)
         self.variables: Sequence[Variable] = [factors, *weights]
 
-    def apply(self, model: Model) -> dict[Variable, Change]:
+    def sums(self, model: Model) -> np.ndarray:
+        """The second moments of (factors, 1), added over the rows."""
         factors, k = self._factors, self._factors.shape[-1]
         own = model.weights_of(factors)
         counts = np.ones(factors.shape[:-1]) * (1.0 if own is None else own) + 1e-12
-        n_rows, mean = counts.sum(-1), factors.posterior.mean
-        total = (counts[..., None, :] @ mean)[..., 0, :]
+        mean = np.insert(factors.posterior.mean, k, 1, axis=-1)
+        sums = (mean * counts[..., None]).mT @ mean
+        cov = np.broadcast_to(factors.posterior.spread, (*factors.shape, k))
+        sums[..., :k, :k] += np.einsum("...n,...nij->...ij", counts, cov)
+        return sums
+
+    def apply(self, model: Model, beyond: Any = 0.0) -> dict[Variable, Change]:
+        """`beyond` is what rows that are not in the model add to `sums`."""
+        factors, k, sums = self._factors, self._factors.shape[-1], self.sums(model) + beyond
+        n_rows, total = sums[..., k, k], sums[..., k, :k]
 
         # The weights' second moments for (factors, 1), summed over outputs, and their prior.
         n_outputs = sum(each.shape[-2] for each in self._weights if each.kind != "point")
@@ -53,11 +63,10 @@ class Rotation:
             n_rows[..., None, None] * np.eye(k) + bias_prior[..., None] * second[..., :k, :k]
         )
         shift = times(np.linalg.inv(stiffness), total - bias_prior * second[..., :k, k])
-        centred = mean - shift[..., None, :]
-        cov = np.broadcast_to(factors.posterior.spread, (*factors.shape, k))
-        scatter = (centred * counts[..., None]).mT @ centred + np.einsum(
-            "...n,...nij->...ij", counts, cov
+        centring = np.concatenate(
+            [np.eye(k) * np.ones_like(shift[..., None]), -shift[..., None]], -1
         )
+        scatter = centring @ sums @ centring.mT
         turn = _best_turn(scatter, second[..., :k, :k], prior, n_rows - n_outputs, n_outputs > 0)
 
         changes: dict[Variable, Change] = {factors: _transform(model, factors, turn, shift)}

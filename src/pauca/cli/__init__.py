@@ -71,7 +71,7 @@ def main() -> None:
         warnings.filterwarnings("error", "Nothing was learned")  # so no good model is replaced
         try:
             app()
-        except (OSError, ValueError, MemoryError, Warning) as error:
+        except (OSError, ValueError, MemoryError, ModuleNotFoundError, Warning) as error:
             say(f"Error: {describe(error)}", err=True)
             sys.exit(1)
         except SystemExit as stop:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from pauca.cli.factors import FILES, write_study
-from pauca.cli.terminal import Jobs, check_outputs, say
+from pauca.cli.terminal import Jobs, check_outputs, say, write_page
 
 # These come inside scikit-image's wheel; its other pictures would be downloaded.
 _PHOTOGRAPHS = ("astronaut", "brick", "chelsea", "coffee", "coins", "grass", "gravel", "rocket")
@@ -54,7 +54,8 @@ def _table(files: list[Path], jobs: int | None) -> None:
         found = study(frame, {"cultivar": "ignored"}, None, "promax", True, 0, jobs, advance)
     write_table(files[0], frame)
     notes = ["The wines were analysed by Forina and others (UCI); 5% of the cells are hidden here"]
-    write_study(found, "178 Italian wines", notes, *files[1:])
+    write_table(files[1], found.score_table())
+    write_study(found, "178 Italian wines", notes, *files[2:])
 
 
 def _photographs(page_file: Path, model_file: Path, jobs: int | None) -> None:
@@ -63,7 +64,6 @@ def _photographs(page_file: Path, model_file: Path, jobs: int | None) -> None:
 
     from pauca.images import PatchRecipe
     from pauca.plot.dictionary_report import dictionary_report
-    from pauca.saving.atomic import replacing
     from pauca.sparse.estimator import SparseCoding
 
     recipe, random = PatchRecipe(), np.random.default_rng(0)
@@ -73,6 +73,5 @@ def _photographs(page_file: Path, model_file: Path, jobs: int | None) -> None:
     model.fit(X).set_params(n_jobs=None, verbose=False).recipe_ = recipe
     source = f"{len(photographs)} photographs in scikit-image; the one below is not among them"
     page = dictionary_report(model, X, source, data.camera())
-    with replacing(page_file) as file:
-        file.write(page.encode())
-        model.save(model_file)
+    model.save(model_file)
+    write_page(page_file, page)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca.cli.learn import MaxError, NonZeros
+from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
 from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
@@ -21,9 +22,17 @@ _BLOCK_CELLS = 2**24
 
 def encode(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="A model that pauca saved.")],
-    data: Annotated[Path, Argument(metavar="DATA", help="An image, an .npy file or a table.")],
+    data: Annotated[
+        Path,
+        Argument(metavar="DATA", help="An image, a table, an .npy file, or a folder of shards."),
+    ],
     output: Annotated[
-        Path, Option("--output", "-o", help="The codes: .npz for sparse, or .npy for dense.")
+        Path,
+        Option(
+            "--output",
+            "-o",
+            help="The codes: .npz for sparse, .npy for dense, or a folder of shards.",
+        ),
     ],
     stride: Annotated[
         int | None,
@@ -38,6 +47,8 @@ def encode(
     header: Header = None,
     sheet: Sheet = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    device: DeviceName = None,
 ) -> None:
     """Find the sparse codes of an image's patches or a table's rows.
 
@@ -48,72 +59,78 @@ def encode(
     Example:
       pauca encode model.npz holiday.jpg -o codes.npz
       pauca encode model.npz signals.npy -o codes.npy
+      pauca encode model.npz shards/ -o codes/ --scheduler tcp://localhost:8786
     """
-    from pauca.files.arrays import read_rows, write_dense, write_sparse
-    from pauca.rows.checks import require_number
     from pauca.rows.progress import progress
-    from pauca.saving.model import is_model_file, load
+    from pauca.saving.model import is_model_file
+    from pauca.streams.applying import stream
+    from pauca.streams.outputs import write_file
+    from pauca.streams.source import Source
 
-    write = {".npy": write_dense, ".npz": write_sparse}.get(output.suffix.lower())
-    if write is None:
-        raise ValueError(f"{output}: the name must end in .npz for sparse codes, or .npy for dense")
-    is_image = not has_suffix(data, ARRAY + TABLE)
+    if output.suffix.lower() not in (".npz", ".npy", ""):
+        raise ValueError(
+            f"{output}: the name must end in .npz (sparse) or .npy (dense), or be a folder's"
+        )
+    is_image = not (has_suffix(data, ARRAY + TABLE) or data.is_dir())
     if stride and not is_image:
         raise ValueError("--stride is for images only")
-    check_outputs([output], [model_file, data])
-    if is_model_file(output):
+    if is_image and (scheduler or not output.suffix):
+        raise ValueError("--scheduler, and a folder for the codes, are not for images")
+    check_outputs([output] if output.suffix else [], [model_file, data])
+    if output.is_file() and is_model_file(output):
         raise ValueError(f"{output} holds a model; give the codes another name")
-    model: Any = load(model_file)
+    model = _coder(model_file, alpha, n_nonzero, max_error).set_params(n_jobs=jobs, device=device)
+    names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
+    wanted, shape = None if names is None else list(names), model.components_.shape
+
+    def coded_patches() -> Iterator[Any]:
+        with progress("Encoding") as advance:
+            for rows, share_done in _patches(model, data, stride):
+                yield model.transform(rows)
+                advance(share_done)
+
+    with about(data):
+        if is_image:
+            written = write_file(output, coded_patches())
+        else:
+            X: Any = open_shards([data], missing, scheduler)
+            X = (
+                only_signals(X, wanted)
+                if X
+                else signal_columns(
+                    read_file(data, separator, decimal, header, sheet, missing), wanted
+                )
+            )
+            if X.shape[1] != shape[1]:
+                raise ValueError(
+                    f"its shape is {X.shape}, but the model's atoms have shape {shape}"
+                )
+            written = stream(
+                model, Source.of(X).through(_bare), output, scheduler=scheduler, verbose=True
+            )
+    rows = counted(written.rows, "patch", "patches") if is_image else counted(written.rows, "row")
+    say(f"Encoded {rows}, with {written.values / written.rows:.1f} non-zeros each on average")
+    say(f"Wrote {output}")
+
+
+def _coder(path: Path, alpha: Any, n_nonzero: Any, max_error: Any) -> Any:
+    from pauca.rows.checks import require_number
+    from pauca.saving.model import load
+
+    model = load(path)
     if type(model).__name__ != "SparseCoding":
-        raise ValueError(f"{model_file} holds a {type(model).__name__}, which has no sparse codes")
-    model.set_params(sparse_output=True, n_jobs=jobs)
-    model.set_output(transform="default")
+        raise ValueError(f"{path} holds a {type(model).__name__}, which has no sparse codes")
     if alpha is not None:
         require_number(alpha, "--alpha", 0)
     if (alpha, n_nonzero, max_error) != (None, None, None):
         penalty = "l1" if alpha is None else model.penalty
         model.set_params(alpha=alpha, n_nonzero=n_nonzero, max_error=max_error, penalty=penalty)
-    names = vars(model).pop("feature_names_in_", None)  # columns are matched here, by name
-    table = (
-        read_file(data, separator, decimal, header, sheet, missing)
-        if has_suffix(data, TABLE)
-        else None
-    )
-    with about(data):
-        if is_image:
-            blocks = _patches(model, data, stride)
-        elif table is None:
-            blocks = _array_rows(model, read_rows(data))
-        else:
-            signals = signal_columns(table, None if names is None else list(names))
-            blocks = _array_rows(model, signals.to_numpy())
-    n_rows = n_used = 0
-
-    def coded() -> Iterator[Any]:
-        nonlocal n_rows, n_used
-        with about(data), progress("Encoding") as advance:
-            for rows, share_done in blocks:
-                codes = model.transform(rows)
-                n_rows, n_used = n_rows + len(rows), n_used + codes.nnz
-                yield codes
-                advance(share_done)
-
-    write(output, coded())
-    rows = counted(n_rows, "patch", "patches") if is_image else counted(n_rows, "row")
-    say(f"Encoded {rows}, with {n_used / n_rows:.1f} non-zeros each on average")
-    say(f"Wrote {output}")
+    return model.set_params(sparse_output=True).set_output(transform="default")
 
 
-def _array_rows(model: Any, X: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    from pauca.rows.checks import require_finite
-    from pauca.rows.workers import blocks
-
-    shape = model.components_.shape
-    if X.shape[1] != shape[1]:
-        raise ValueError(f"its shape is {X.shape}, but the model's atoms have shape {shape}")
-    for rows in blocks(len(X), max(1, _BLOCK_CELLS // max(shape))):
-        require_finite(X[rows], "X", rows.start, allow_nan=True)
-        yield X[rows], rows.stop / len(X)
+def _bare(rows: Any) -> Any:
+    """Without the names of its columns."""
+    return rows.set_axis(range(rows.shape[1]), axis=1) if hasattr(rows, "columns") else rows
 
 
 def _patches(model: Any, path: Path, stride: int | None) -> Iterator[tuple[np.ndarray, float]]:

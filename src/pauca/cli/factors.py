@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
+from pauca.cli.shards import Scheduler, as_frame, first_rows, open_shards
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
-from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
+from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table, write_page
 
 if TYPE_CHECKING:
     from pauca.factors.study import Study
@@ -21,7 +23,11 @@ FILES = ("scores.csv", "loadings.csv", "model.npz", "report.html")
 
 def factors(
     table_file: Annotated[
-        Path, Argument(metavar="TABLE", help="A text table, workbook or parquet file.")
+        Path,
+        Argument(
+            metavar="TABLE",
+            help="A text table, workbook, parquet or .npy file, or folder of shards.",
+        ),
     ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The folder to write in.")
@@ -48,6 +54,7 @@ def factors(
     sheet: Sheet = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the few factors behind a table, and report on them.
 
@@ -58,44 +65,62 @@ def factors(
       pauca factors survey.csv -o results
       pauca factors survey.csv -o results --columns q1:q25 --factors 5
     """
-    from pauca.factors.study import study
+    from pauca.factors.study import scores_of, study
+    from pauca.files.tables import TableFile
+    from pauca.files.writing import write_table
     from pauca.rows.progress import progress
+    from pauca.streams.applying import check_output, stream
 
     if output.is_file():
         raise ValueError(f"{output} is a file; -o needs a folder")
-    table = read_file(table_file, separator, decimal, header, sheet, missing)
+    shards = open_shards([table_file], missing, scheduler)
+    table = (
+        TableFile(first_rows(shards), [])
+        if shards
+        else read_file(table_file, separator, decimal, header, sheet, missing)
+    )
     output.mkdir(parents=True, exist_ok=True)
-    check_outputs([output / name for name in FILES], [table_file])
+    scores, *others = (
+        output / name for name in ("scores.parquet" if shards else FILES[0], *FILES[1:])
+    )
+    check_outputs([scores, *others], [table_file])
+    if shards:
+        check_output(scores, shards := shards.through(as_frame))
     with about(table_file):
         frame, declared = prepared(table, types, chosen, ignored)
         turn = None if rotation == "none" else rotation.value
         with progress("Fitting") as advance:
-            found = study(frame, declared, n_factors, turn, not linear, seed, jobs, advance)
+            found = study(
+                shards or frame,
+                declared,
+                n_factors,
+                turn,
+                not linear,
+                seed,
+                jobs,
+                advance,
+                scheduler,
+            )
     _summarise(found)
-    write_study(found, table_file.name, table.notes[1:], *(output / name for name in FILES))
-    say(f"Wrote {', '.join(FILES)} in {output}")
+    if shards:
+        stream(partial(scores_of, found.model), shards, scores, scheduler=scheduler, verbose=True)
+    else:
+        write_table(scores, found.score_table())
+    write_study(found, table_file.name, table.notes[1:], *others)
+    say(f"Wrote {', '.join((scores.name, *FILES[1:]))} in {output}")
     say(f"Open {(output / FILES[-1]).resolve().as_uri()}")
 
 
 def write_study(
-    found: Study,
-    source: str,
-    notes: list[str],
-    scores: Path,
-    loadings: Path,
-    model: Path,
-    report: Path,
+    found: Study, source: str, notes: list[str], loadings: Path, model: Path, report: Path
 ) -> None:
     from pauca.files.writing import write_table
     from pauca.plot.factor_report import factor_report
-    from pauca.saving.atomic import replacing
 
     page = factor_report(found, source, notes)
-    write_table(scores, found.score_table())
     write_table(loadings, found.loading_table())
     found.model.save(model)
-    with replacing(report) as file:
-        file.write(page.encode(errors="replace"))
+    write_page(report, page)
 
 
 def _summarise(found: Study) -> None:

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
+from pauca.cli.shards import Scheduler, first_rows, open_shards
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
 from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
+from pauca.files.suffixes import has_suffix
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pauca.streams.source import Source
+
 
 def impute(
     table_file: Annotated[
-        Path, Argument(metavar="TABLE", help="A text table, workbook or parquet file.")
+        Path,
+        Argument(
+            metavar="TABLE",
+            help="A text table, workbook, parquet or .npy file, or folder of shards.",
+        ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The filled table to write.")],
     interval: Annotated[
@@ -43,6 +53,7 @@ def impute(
     sheet: Sheet = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fill in a table's gaps, and say how well each column can be predicted.
 
@@ -52,10 +63,10 @@ def impute(
     Example:
       pauca impute survey.csv -o filled.csv
       pauca impute survey.xlsx -o filled.xlsx --interval 0.9 --draws 20
+      pauca impute shards/ -o filled/ --scheduler tcp://localhost:8786
     """
-    import warnings
-
     from pauca.files.rewriting import write_filled
+    from pauca.files.tables import TableFile
     from pauca.files.writing import require_format
     from pauca.imputation.estimator import MODELS, Imputer
 
@@ -63,6 +74,19 @@ def impute(
         raise ValueError(f"--interval must lie between 0 and 1, as 0.9 does; got {interval:g}")
     endings = ["low", "high"] * bool(interval) + list(map(str, range(1, draws + 1)))
     outputs = [output, *(output.with_stem(f"{output.stem}-{ending}") for ending in endings)]
+    models = MODELS if hnfa else MODELS[:2]
+    imputer = Imputer(models=models, random_state=seed, n_jobs=jobs)
+    shards = open_shards([table_file], missing, scheduler)
+    needs_memory = draws or output.suffix.lower() not in ("", ".npy", ".parquet")
+    if shards and not (needs_memory and has_suffix(table_file, (".parquet",))):
+        if needs_memory:
+            raise ValueError(
+                "shards and .npy files are filled into a folder, .parquet or .npy, without --draws"
+            )
+        with about(table_file):
+            declared = prepared(TableFile(first_rows(shards), []), types, chosen, ignored)[1]
+            _impute_shards(imputer, shards, declared, outputs, interval, scheduler)
+        return
     require_format(output)
     check_outputs(outputs, [table_file])
     table = read_file(table_file, separator, decimal, header, sheet, missing)
@@ -71,10 +95,7 @@ def impute(
         warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
         frame, declared = prepared(table, types, chosen, ignored)
         frame = _with_integers(frame, declared) if table.source else frame
-        models = MODELS if hnfa else MODELS[:2]
-        imputer = Imputer(columns=declared, models=models, random_state=seed, n_jobs=jobs).fit(
-            frame
-        )
+        imputer.set_params(columns=declared).fit(frame)
         results = [
             imputer.transform(frame),
             *(imputer.interval(frame, interval) if interval else ()),
@@ -84,6 +105,39 @@ def impute(
     for path, result in zip(outputs, results, strict=True):
         write_filled(path, table, result)
         say(f"Wrote {path}")
+
+
+def _impute_shards(
+    imputer: Any,
+    source: Source,
+    declared: dict[Any, Any],
+    outputs: list[Path],
+    level: float | None,
+    scheduler: str | None,
+) -> None:
+    from pauca.streams.applying import check_output, stream
+
+    for path in outputs:
+        check_output(path, source)
+    if not hasattr(source.head, "columns"):
+        places = {name: place for place, name in enumerate(first_rows(source))}
+        declared = {places[name]: kind for name, kind in declared.items()}
+    imputer.set_params(columns=declared).fit(source, scheduler=scheduler)
+    say_table(
+        ("column", "type", "on cells that were hidden"),
+        *(
+            (str(name), kind, _verdict(imputer, name))
+            for name, kind in imputer.column_types_.items()
+        ),
+    )
+    functions = [imputer, *(partial(_limit, imputer, level, end) for end in (0, 1))]
+    for path, function in zip(outputs, functions, strict=False):
+        stream(function, source, path, scheduler=scheduler, verbose=True)
+        say(f"Wrote {path}")
+
+
+def _limit(imputer: Any, level: Any, end: int, rows: Any) -> Any:
+    return imputer.interval(rows, level)[end]
 
 
 def _with_integers(frame: pd.DataFrame, declared: dict[str, Any]) -> pd.DataFrame:
@@ -101,17 +155,23 @@ def _summarise(imputer: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> None:
         filled.isna().sum(),
     )
     for name, kind in imputer.column_types_.items():
-        skill = imputer.predictability_.get(name)
-        if skill is None:
-            verdict = "always the same" if kind == "constant" else "left as it is"
-        elif skill != skill:
-            verdict = "too few cells to tell"
-        elif kind in ("binary", "categorical"):
-            commonest = frame[name].value_counts(normalize=True).max()
-            verdict = f"{skill:4.0%} right; the commonest value is {commonest:.0%}"
-        else:
-            verdict = f"{max(skill, 0):4.0%} of the variance predicted"
+        verdict = _verdict(imputer, name)
+        if verdict.endswith("right"):
+            verdict += (
+                f"; the commonest value is {frame[name].value_counts(normalize=True).max():.0%}"
+            )
         rows.append((name, kind, f"{gaps[name]:,}", verdict))
     say_table(*rows)
     remaining = f"; {left.sum():,} in columns that are not modelled stay" if left.any() else ""
     say(f"Filled {counted(int((gaps - left).sum()), 'gap')}{remaining}")
+
+
+def _verdict(imputer: Any, name: Any) -> str:
+    skill, kind = imputer.predictability_.get(name), imputer.column_types_[name]
+    if skill is None:
+        return "always the same" if kind == "constant" else "left as it is"
+    if skill != skill:
+        return "too few cells to tell"
+    if kind in ("binary", "categorical"):
+        return f"{skill:4.0%} right"
+    return f"{max(skill, 0):4.0%} of the variance predicted"

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
-from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say
+from pauca.cli.terminal import (
+    Jobs,
+    Seed,
+    about,
+    check_outputs,
+    check_report,
+    counted,
+    say,
+    write_page,
+)
 from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
 
 if TYPE_CHECKING:
@@ -17,6 +27,7 @@ if TYPE_CHECKING:
     from pauca.images import PatchRecipe
 
 _SIZE, _PATCHES = 12, 200_000
+_SHOWN_ROWS = 10_000
 
 NonZeros = Annotated[
     int | None,
@@ -30,13 +41,15 @@ MaxError = Annotated[
 def learn(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT", help="Images, folders of them, or one .npy file or table."),
+        Argument(
+            metavar="INPUT", help="Images, .npy or parquet files, folders of those, or a table."
+        ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     atoms: Annotated[
         int | None,
         Option(
-            min=1, max=32768, metavar="N", help="Number of atoms.  [default: twice the features]"
+            min=1, max=2**20, metavar="N", help="Number of atoms.  [default: twice the features]"
         ),
     ] = None,
     alpha: Annotated[
@@ -59,6 +72,10 @@ def learn(
     colour: Annotated[bool, Option("--colour", "--color", help="Keep colour.")] = False,
     no_whiten: Annotated[bool, Option("--no-whiten", help="Do not whiten images.")] = False,
     report: Annotated[Path | None, Option(help="Also write an HTML report here.")] = None,
+    steps: Annotated[int, Option(min=1, metavar="N", help="The most updates to make.")] = 10_000,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep progress here, and resume from it.")
+    ] = None,
     seed: Seed = 0,
     missing: Missing = None,
     separator: Separator = None,
@@ -66,47 +83,51 @@ def learn(
     header: Header = None,
     sheet: Sheet = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    device: DeviceName = None,
 ) -> None:
-    """Learn a dictionary from images, an array or a table.
+    """Learn a dictionary from images, arrays or tables.
 
     \b
     Example:
       pauca learn photos/ -o model.npz --report model.html
       pauca learn signals.npy -o model.npz --atoms 100
+      pauca learn shards/ -o model.npz --atoms 4096 --nonzero 32 --checkpoint fit.npz
     """
-    from pauca.files.arrays import read_rows
+    import numpy as np
+
     from pauca.files.images import find_images, read_frames
     from pauca.images import PatchRecipe
-    from pauca.saving.atomic import replacing
     from pauca.sparse.estimator import SparseCoding
+    from pauca.streams.source import read
 
-    files = find_images(inputs)
     if has_suffix(output, IMAGE + TABLE + ARRAY):  # `-o *.png` would replace a photograph
         raise ValueError(f"{output} is a name for data; give the model one such as model.npz")
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{report}: a report's name must end in .html")
-    check_outputs(filter(None, (output, report)), files)
-    names = None
+    check_report(report)
+    shards = open_shards(inputs, missing, scheduler)
+    files = shards.files if shards else find_images(inputs)
+    check_outputs(filter(None, (output, report, checkpoint)), files)
+    X: Any
+    recipe = None
     if any(has_suffix(file, ARRAY + TABLE) for file in files):
-        if len(files) > 1:
-            raise ValueError("give either images or one .npy file or table")
+        if len(files) > 1 and not shards:
+            raise ValueError("give either images, or one table, or .npy or parquet files")
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
-        recipe, is_table = None, has_suffix(files[0], TABLE)
-        table = (
-            read_file(files[0], separator, decimal, header, sheet, missing) if is_table else None
-        )
-        with about(files[0]):
-            if table is None:
-                X = read_rows(files[0])
-            else:
-                signals = signal_columns(table)
-                X, names = signals.to_numpy(), signals.columns.to_numpy(object)
+        with about(inputs[0]):
+            X = (
+                only_signals(shards)
+                if shards
+                else signal_columns(read_file(files[0], separator, decimal, header, sheet, missing))
+            )
     else:
         recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)
         X = _sample_patches(files, recipe, patches or _PATCHES, seed)
-    source = files[0].name if len(files) == 1 else counted(len(files), "image")
-    if not X.any():
+    source = (
+        files[0].name if len(files) == 1 else counted(len(files), "image" if recipe else "file")
+    )
+    some = read(X.draw(_SHOWN_ROWS, np.random.RandomState(0)), _SHOWN_ROWS) if shards else X
+    if len(some) == len(X) and not np.any(some):
         raise ValueError(f"nothing to learn from {source}: all is {'flat' if recipe else 'zero'}")
 
     model = SparseCoding(
@@ -116,28 +137,27 @@ def learn(
         max_error=max_error,
         positive=positive,
         positive_atoms=positive_atoms,
+        max_iter=steps,
         random_state=seed,
         n_jobs=jobs,
+        device=device,
         verbose=True,
-    ).fit(X)
-    model.set_params(n_jobs=None, verbose=False)
+    ).fit(X, scheduler=scheduler, checkpoint=checkpoint)
+    model.set_params(n_jobs=None, device=None, verbose=False)
     if recipe:
         model.recipe_ = recipe
-    if report:
-        from pauca.plot.dictionary_report import dictionary_report
-
-        photograph = next(read_frames(files[0])) if recipe else None
-        page = dictionary_report(model, X, source, photograph)
-    if names is not None:
-        model.feature_names_in_ = names
     model.save(output)
     rows = counted(len(X), "patch", "patches") if recipe else counted(len(X), "row")
     penalty = "" if model.alpha_ is None else f", alpha {model.alpha_:.3g}"
     say(f"Learned {counted(len(model.components_), 'atom')} from {rows}{penalty}")
     say(f"Wrote {output}")
     if report:
-        with replacing(report) as file:
-            file.write(page.encode(errors="replace"))
+        from pauca.plot.dictionary_report import dictionary_report
+
+        photograph = next(read_frames(files[0])) if recipe else None
+        model.__dict__.pop("feature_names_in_", None)
+        some = some.to_numpy(float, na_value=np.nan) if hasattr(some, "columns") else some
+        write_page(report, dictionary_report(model, some, source, photograph, len(X)))
         say(f"Wrote {report}")
 
 

@@ -11,7 +11,15 @@ from typer import Argument, Option
 from pauca.cli.columns import Ignored, named
 from pauca.cli.recordings import Recording, from_long, from_wide, is_long
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
-from pauca.cli.terminal import about, check_outputs, counted, say, say_table
+from pauca.cli.terminal import (
+    about,
+    check_outputs,
+    check_report,
+    counted,
+    say,
+    say_table,
+    write_page,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,8 +85,7 @@ def measure(
     from pauca.files.labels import with_one_spelling
     from pauca.files.writing import require_format, write_table
 
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{report}: a report's name must end in .html")
+    check_report(report)
     if output:
         require_format(output)
     check_outputs(filter(None, (output, report)), [table_file])
@@ -119,7 +126,6 @@ def measure(
     if report:
         from pauca.plot.neural import sparseness
         from pauca.plot.page import render
-        from pauca.saving.atomic import replacing
 
         shown = (
             "hoyer"
@@ -130,10 +136,7 @@ def measure(
             recording.means.to_numpy(float), by_stimulus[shown], by_unit[shown], _name(shown)
         )
         values = {"rows": rows, "findings": findings, "figure": figure, "conventions": conventions}
-        with replacing(report) as file:
-            file.write(
-                render("measures.html", source=table_file.name, **values).encode(errors="replace")
-            )
+        write_page(report, render("measures.html", source=table_file.name, **values))
         say(f"Wrote {report}")
 
 

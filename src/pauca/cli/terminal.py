@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pauca.saving.atomic import require_writable
+from pauca.saving.atomic import replacing, require_writable
 
 Jobs = Annotated[
     int | None,
@@ -41,10 +41,12 @@ def describe(error: BaseException) -> str:
 
 @contextmanager
 def about(path: Path) -> Iterator[None]:
-    """Name the file that bad input came from."""
+    """Name the file that bad input came from, unless the error does."""
     try:
         yield
     except ValueError as error:
+        if str(error).startswith(str(path)):
+            raise
         raise ValueError(f"{path}: {error}") from error
 
 
@@ -56,6 +58,16 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if _identity(path) in taken:
             raise ValueError(f"{path} is named twice; writing it would replace the other file")
         taken.add(_identity(path))
+
+
+def check_report(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{path}: a report's name must end in .html")
+
+
+def write_page(path: Path, page: str) -> None:
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
 
 
 def _identity(path: Path) -> object:

@@ -64,6 +64,8 @@ class FactorAnalysis(FactorModel):
         In nats; the evidence is at least `exp(-cost_)`.
     """
 
+    _IS_LINEAR, _MOST_SAMPLED_ROWS = True, 20_000
+
     def __init__(
         self,
         n_components: int | None = None,

@@ -1,6 +1,6 @@
 """What the three factor models share as scikit-learn transformers."""
 
-import math
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from numbers import Integral
@@ -18,19 +18,28 @@ from pauca.factors.cells import Cells, fill_gaps, make_table, read_cells
 from pauca.factors.columns import Column
 from pauca.factors.filling import fillings, matching_cells
 from pauca.factors.inference import Fitted
-from pauca.factors.layout import Layout, model_columns
+from pauca.factors.layout import MOST_LEVELS, Layout, model_columns
 from pauca.factors.network import Network
+from pauca.factors.passes import Passes, Standing
 from pauca.factors.sampling import draw_columns
+from pauca.factors.survey import survey
 from pauca.factors.table import Table
 from pauca.rows.checks import require_number
 from pauca.rows.workers import Workers
+from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Savable
+from pauca.streams.applying import mean_score, streamable
+from pauca.streams.runners import Runner, running
+from pauca.streams.source import Source, is_streamed
 
-_BLOCK_CELLS = 2**20
+_SAMPLE_CELLS = 2**21
 
 
 class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A subclass gives its parameters, and `_search`."""
+
+    _IS_LINEAR = False
+    _MOST_SAMPLED_ROWS = 5000  # of a source, on which sizes are chosen
 
     n_components: int | None
     columns: Mapping[Any, Any] | None
@@ -53,44 +62,119 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def _describe(self, network: Network, table: Table, random: np.random.RandomState) -> None:
         """Set the attributes that are particular to this model."""
 
-    def fit(self, X: Any, y: object = None, *, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to an array or frame. NaN is missing, and a weight of 2 counts a row twice."""
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        scheduler: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Fit to an array or frame. NaN is missing, and a weight of 2 counts a row twice.
+
+        Without weights, `X` and `scheduler` may be anything that `pauca.stream` takes, and the fit
+        keeps its state in the file `checkpoint`, from which it resumes.
+        """
+        require_number(self.tol, "tol", 0)
+        require_number(self.max_iter, "max_iter", 1, kind=Integral)
+        weighted_map = sample_weight is not None and isinstance(X, np.ndarray)
         with Workers(self.n_jobs):
-            cells = read_cells(X)
-            weights = row_weights(sample_weight, len(cells.numbers))
-            if weights.sum() < min(2, np.count_nonzero(weights)):
-                raise ValueError(
-                    "sample_weight counts rows, and these add up to under 2; scale them up"
+            if (
+                scheduler is not None
+                or checkpoint is not None
+                or (is_streamed(X) and not weighted_map)
+            ):
+                if sample_weight is not None:
+                    raise ValueError(
+                        "sample_weight needs X in memory, with no scheduler or checkpoint"
+                    )
+                kept, source = Checkpoint(checkpoint, self), Source.of(X)
+                with running(scheduler, source, self.n_jobs) as runner:
+                    X = self._fit_source(source, runner, kept)
+            else:
+                cells = read_cells(X)
+                weights = row_weights(sample_weight, len(cells.numbers))
+                if weights.sum() < min(2, np.count_nonzero(weights)):
+                    raise ValueError(
+                        "sample_weight counts rows, and these add up to under 2; scale them up"
+                    )
+                self._fit(
+                    cells, model_columns(cells, self.columns, weights, self._rescales()), weights
                 )
-            self._fit(cells, model_columns(cells, self.columns, weights, self._rescales()), weights)
         validate_data(self, X, skip_check_array=True)
         return self
 
     def _fit(self, cells: Cells, columns: list[Column], weights: np.ndarray) -> None:
-        require_number(self.tol, "tol", 0)
-        require_number(self.max_iter, "max_iter", 1, kind=Integral)
         layout = Layout.learn(cells, columns, weights)
-        if self.n_components is not None:
-            require_number(self.n_components, "n_components", 1, len(layout.scales), Integral)
         table, random = layout.table(cells, weights), check_random_state(self.random_state)
+        network, standing = self._fitted_to(
+            table, weights @ layout.log_jacobian(cells, table), random
+        )
+        self._keep(layout, table, network, standing, random)
+
+    def _fit_source(self, source: Source, runner: Runner, kept: Checkpoint) -> Any:
+        """Choose sizes on a sample, and then fit to all the rows. Returns the sample."""
+        size = int(np.clip(_SAMPLE_CELLS // source.shape[1], 2000, self._MOST_SAMPLED_ROWS))
+        rows, _, weights, _ = survey(source, size, self.columns, MOST_LEVELS, runner)
+        cells = read_cells(rows)
+        layout = Layout.learn(
+            cells, model_columns(cells, self.columns, weights, self._rescales()), weights
+        )
+        table, passes = layout.table(cells, weights), Passes(source, layout, runner, self.n_jobs)
+        standing = kept.resumed(table.values, len(source))
+        if standing is None:
+            whole: Any = None
+            if len(weights) == len(source):
+                whole = table, layout.log_jacobian(cells, table).sum()
+            elif self._IS_LINEAR and table.is_plain():
+                whole = passes.summary(size)
+            start, jacobian = whole or (table._replace(weights=weights / weights.max()), 0.0)
+            standing = self._fitted_to(start, jacobian, np.random.RandomState(kept.seed))[1]
+            standing = standing if whole else Standing(standing.best, [], [standing.best])
+        while standing.trials and len(standing.costs) < self.max_iter:
+            kept.keep(standing)
+            standing = passes.advanced(standing, table, self._tolerance())
+        kept.keep(standing, final=True)
+        self._keep(
+            layout,
+            table,
+            standing.best.infer(table, most_rounds=1),
+            standing,
+            np.random.RandomState(kept.seed),
+        )
+        return rows
+
+    def _fitted_to(
+        self, table: Table, jacobian: float, random: np.random.RandomState
+    ) -> tuple[Network, Standing]:
+        if self.n_components is not None:
+            require_number(self.n_components, "n_components", 1, table.values.shape[1], Integral)
         network = self._search(table, random)
         model = network.model.fit(self.max_iter, self._tolerance())
+        costs = [cost + jacobian for cost in model.history]
+        return network, Standing(Fitted.of(network), costs, [], model.converged)
 
-        self._layout, self._fitted = layout, Fitted.of(network)
+    def _keep(
+        self,
+        layout: Layout,
+        table: Table,
+        network: Network,
+        standing: Standing,
+        random: np.random.RandomState,
+    ) -> None:
+        self._layout, self._fitted = layout, standing.best
         self.column_types_ = {column.name: column.kind for column in layout.columns}
-        self.n_components_, self.noise_variance_ = (
-            network.n_factors,
-            network.noise() * layout.scales**2,
-        )
-        self.cost_history_ = np.array(model.history) + weights @ layout.log_jacobian(cells, table)
-        self.cost_ = float(self.cost_history_[-1])
-        self.n_iter_, self.converged_ = len(model.history), model.converged
+        self.n_components_ = network.n_factors
+        self.noise_variance_ = network.noise() * layout.scales**2
+        self.cost_history_, self.cost_ = np.array(standing.costs), float(standing.costs[-1])
+        self.n_iter_, self.converged_ = len(standing.costs), bool(standing.converged)
         self._describe(network, table, random)
         if not self.converged_:
             warnings.warn(
                 f"The cost was still falling after max_iter={self.max_iter} sweeps.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _size(self) -> str:
@@ -98,6 +182,7 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         counts = {noun: getattr(self, name) for noun, name in sizes.items() if hasattr(self, name)}
         return ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
 
+    @streamable
     def transform(self, X: Any, return_std: bool = False) -> Any:
         """Each row's posterior mean factors, and with `return_std` their standard deviations."""
 
@@ -108,6 +193,7 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         mean, std = self._for_rows(self._table(X), factors).swapaxes(0, 1).copy()
         return (mean, std) if return_std else mean
 
+    @streamable
     def impute(self, X: Any) -> Any:
         """A copy of `X` with its gaps filled.
 
@@ -117,6 +203,7 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         cells = matching_cells(self, X)
         return fill_gaps(X, cells, fillings(cells, self._layout.columns, self._guesses(cells)))
 
+    @streamable
     def score_samples(self, X: Any) -> np.ndarray:
         """A lower bound on the log-probability of each row's observed cells, in its own units."""
         cells = matching_cells(self, X)
@@ -126,6 +213,8 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean of `score_samples`."""
+        if sample_weight is None and is_streamed(X):
+            return mean_score(self, X)
         scores = self.score_samples(X)
         return float(np.average(scores, weights=row_weights(sample_weight, len(scores))))
 
@@ -159,15 +248,8 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return {place: each[cells.gaps(place)] for place, each in guesses}
 
     def _for_rows(self, table: Table, result: Callable[[Network], np.ndarray]) -> np.ndarray:
-        *clusters, _, n_features = self._fitted.means["weights 0"].shape
-        per_row = math.prod(clusters) * (n_features**2 + table.values.shape[1])
-
-        def step(rows: slice) -> np.ndarray:
-            return result(self._fitted.infer(table.rows(rows)))
-
         with Workers(self.n_jobs) as workers:
-            block_rows = int(np.clip(_BLOCK_CELLS // per_row, 1, 4096))
-            return np.concatenate(list(workers.map(step, len(table.values), block_rows)))
+            return np.concatenate(list(self._fitted.by_blocks(table, result, workers)))
 
     def _check_loaded(self) -> None:
         empty = Cells(list(self.column_types_), np.full((1, self.n_features_in_), np.nan), {}, None)

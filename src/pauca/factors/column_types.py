@@ -64,12 +64,25 @@ def describe(
             columns.append(Column(name, "continuous"))
         else:
             columns.append(_inspected(cells, place, kind, weights, most_levels, rescale))
+    if all(column.kind in (*CARRIED, "constant") for column in columns):
+        raise ValueError(
+            f"No column varies over these {len(weights)} samples, apart from any identifiers, "
+            "dates and text, so there is nothing to fit"
+        )
     for other in [column.trials_column for column in columns]:
         if other is not None and kinds.get(other) not in (None, "count", "continuous"):
             raise ValueError(f"Column {cells.names[other]!r} holds trials; give it no other type")
         if other is not None and other not in kinds:
             columns[other] = Column(cells.names[other], "trials", least=0, whole=True)
     return columns
+
+
+def most_distinct(cells: Cells, place: int, declared: Any, most_levels: int) -> int:
+    """How many different values a column may have, and still be taken as levels."""
+    name = cells.names[place]
+    is_declared = isinstance(declared, Mapping) and name in declared
+    grouped = is_declared or place in cells.labels or _ID_NAME.fullmatch(str(name))
+    return most_levels if grouped else _MOST_ORDINAL_LEVELS
 
 
 def _inspected(
@@ -83,7 +96,8 @@ def _inspected(
     if place not in cells.labels:
         values, owners = np.unique(cells.numbers[present, place], return_inverse=True)
         counts = np.bincount(owners, weights[present])
-        kind = declared or _kind_of_numbers(name, values, counts, most_levels, rescale)
+        distinct = len(values) == len(owners)
+        kind = declared or _kind_of_numbers(name, values, counts, distinct, most_levels, rescale)
         return _column(name, kind, values.tolist(), counts, declared, most_levels)
     tally: dict[Any, float] = defaultdict(float)
     for label, weight in zip(cells.labels[place][present], weights[present].tolist(), strict=True):
@@ -106,13 +120,18 @@ def _inspected(
 
 
 def _kind_of_numbers(
-    name: Any, values: np.ndarray, counts: np.ndarray, most_levels: int, rescale: bool
+    name: Any,
+    values: np.ndarray,
+    counts: np.ndarray,
+    distinct: bool,
+    most_levels: int,
+    rescale: bool,
 ) -> str:
     whole, rows = not (values % 1).any(), counts.sum()
     if whole and isinstance(name, str):
         if _ID_NAME.fullmatch(name):  # a repeated one names a group
             return "categorical" if len(values) <= min(rows / 3, most_levels) else "identifier"
-        if _ROW_NUMBER_NAME.fullmatch(name) and len(values) == rows == np.ptp(values) + 1:
+        if _ROW_NUMBER_NAME.fullmatch(name) and distinct and round(rows) == np.ptp(values) + 1:
             return "identifier"
     enough = rows >= max(_ROWS_TO_TRUST_LEVELS, 4 * min(len(values), _MOST_ORDINAL_LEVELS))
     if values.tolist() == [0, 1] or (whole and enough and len(values) == 2):

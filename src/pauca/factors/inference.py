@@ -1,12 +1,17 @@
 """The posterior of new rows under fitted weights. No row's result depends on another's."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pauca.factors.network import PER_ROW, Estimate, Network, State, shared_part
 from pauca.factors.table import Table
+from pauca.rows.workers import Workers
 
+_BLOCK_CELLS = 2**20
 _MOST_ANCHORS = 2000
 _SWEEPS_A_ROUND, _MOST_ROUNDS, _TOL = 5, 40, 1e-7
 
@@ -65,6 +70,17 @@ class Fitted:
 
     def state(self) -> State:
         return {name: Estimate(mean, self.spreads[name]) for name, mean in self.means.items()}
+
+    def by_blocks(
+        self, table: Table, result: Callable[[Network], Any], workers: Workers
+    ) -> Iterator[Any]:
+        """The result for the network of each block of rows."""
+        *clusters, _, n_features = self.means["weights 0"].shape
+        per_row = math.prod(clusters) * (n_features**2 + table.values.shape[1])
+        block_rows = int(np.clip(_BLOCK_CELLS // per_row, 1, 4096))
+        return workers.map(
+            lambda rows: result(self.infer(table.rows(rows))), len(table.values), block_rows
+        )
 
     def infer(self, table: Table, most_rounds: int = _MOST_ROUNDS) -> Network:
         """Each row is swept until its own cost settles."""

@@ -63,13 +63,7 @@ class Layout:
         least[np.isin(kinds, scales.CENSORED)] = _LEAST_CENSORED_NOISE
         widths = [column.width for column in columns]
         centres, sds, least = np.repeat([centres, sds, least], widths, axis=1)
-        layout = cls(columns, centres, sds, least, cells.library)
-        if not layout.groups():
-            raise ValueError(
-                f"No column varies over these {len(weights)} samples, apart from any identifiers, "
-                "dates and text, so there is nothing to fit"
-            )
-        return layout
+        return cls(columns, centres, sds, least, cells.library)
 
     def outputs(self, *kinds: str) -> Iterator[tuple[int, Column, int]]:
         """Each column of these kinds, or of any, with its place and its first output."""

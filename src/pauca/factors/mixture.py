@@ -11,6 +11,7 @@ from pauca.factors.mixture_search import fit_mixture
 from pauca.factors.network import Network
 from pauca.factors.table import Table
 from pauca.rows.checks import require_number
+from pauca.streams.applying import streamable
 
 
 class FactorMixture(FactorModel):
@@ -59,10 +60,12 @@ class FactorMixture(FactorModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @streamable
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of coming from each cluster."""
         return self._for_rows(self._table(X), lambda network: network.variables["clusters"].mean)
 
+    @streamable
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest cluster."""
         return self.predict_proba(X).argmax(axis=1)

@@ -93,9 +93,9 @@ class Network:
             terms = [Mixture(*self.observations, start=start, log_shares=shares)]
             self.variables |= {"shares": shares, "clusters": terms[0]}
         fed = self.read_outs + ([self.variables["layer"]] if self.n_hidden else [])
-        moves = [Rotation(factors, fed)] if factors.joint else []  # type: ignore[arg-type]
+        self.rotations = [Rotation(factors, fed)] if factors.joint else []  # type: ignore[arg-type]
         weights = None if (table.weights == 1).all() else table.weights
-        self.model = Model(*terms, weights=weights, moves=moves)
+        self.terms, self.model = terms, Model(*terms, weights=weights, moves=self.rotations)
 
     def _hidden_layer(self, factors: Gaussian, prior: Block) -> tuple[Block, Block]:
         shape = (self.n_hidden, self.n_factors + 1)

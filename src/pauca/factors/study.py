@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pauca.factors.analysis import FactorAnalysis
+from pauca.factors.cells import read_cells
 from pauca.factors.columns import CARRIED
 from pauca.factors.comparison import compare
 from pauca.factors.hnfa import HNFA
+from pauca.factors.layout import MOST_LEVELS, model_columns
 from pauca.factors.mixture import FactorMixture
 from pauca.factors.outliers import unusual_rows
+from pauca.factors.survey import survey
+from pauca.streams.runners import running
+from pauca.streams.source import Source
 
 LEVEL, SALIENT = 0.9, 0.4
 MOST_ROWS, MOST_COLUMNS = 20_000, 2000  # rows beyond these get scores, but are not fitted to
@@ -23,7 +28,9 @@ _UNMODELLED = (*CARRIED, "constant", "trials")
 
 @dataclass
 class Study:
-    frame: pd.DataFrame
+    frame: pd.DataFrame  # all the rows, or a sample of a source
+    row_numbers: np.ndarray
+    n_rows: int
     model: FactorAnalysis
     n_fitted: int
     costs: dict[int, float]  # by the number of factors
@@ -69,15 +76,12 @@ class Study:
         return names
 
     def identifiers(self) -> list[str]:
-        return [name for name, kind in self.model.column_types_.items() if kind in CARRIED[:3]]
+        return _identifiers(self.model)
 
     def score_table(self) -> pd.DataFrame:
-        """Each row's number, what identifies it, and its scores with their standard deviations."""
-        names = self.factors + [f"{factor} sd" for factor in self.factors]
-        scores = pd.DataFrame(np.hstack([self.scores, self.score_sds]).round(4), columns=names)
-        given = self.frame[self.identifiers()].reset_index(drop=True)
-        given = given.rename(columns={name: f"{name} (given)" for name in ("row", *names)})
-        return pd.concat([pd.Series(1 + given.index, name="row"), given, scores], axis=1)
+        table = _score_table(self.model, self.frame, self.scores, self.score_sds)
+        table.insert(0, "row", 1 + self.row_numbers)
+        return table
 
     def loading_table(self) -> pd.DataFrame:
         names = [factor + end for end in ("", " low", " high") for factor in self.factors]
@@ -87,7 +91,7 @@ class Study:
 
 
 def study(
-    frame: pd.DataFrame,
+    table: pd.DataFrame | Source,
     columns: Mapping[Any, Any],
     n_factors: int | None,
     rotation: Any,
@@ -95,10 +99,14 @@ def study(
     seed: int,
     n_jobs: int | None,
     advance: Callable[[float], None] = lambda share: None,
+    scheduler: Any = None,
 ) -> Study:
-    if frame.shape[1] > MOST_COLUMNS:
-        raise ValueError(f"it has {frame.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
-    sample = _sample(frame, MOST_ROWS, seed)
+    if table.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"it has {table.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
+    sample, numbers, columns = _sample(table, columns, scheduler)
+    frame, numbers = (
+        (sample, numbers) if isinstance(table, Source) else (table, np.arange(len(table)))
+    )
 
     def fitted(size: int | None) -> FactorAnalysis:
         return FactorAnalysis(size, rotation=rotation, columns=columns, random_state=seed).fit(
@@ -125,13 +133,17 @@ def study(
     scores, score_sds = model.transform(frame, return_std=True)
     unusual = unusual_rows(model, frame)
     advance(0.6)
-    compared, comparison = _sample(frame, _COMPARED_ROWS, seed), None
+    compared, comparison = sample, None
+    if len(sample) > _COMPARED_ROWS:
+        compared = sample.sample(_COMPARED_ROWS, random_state=seed)
     if nonlinear and len(outputs) <= MOST_COMPARED_COLUMNS:
         rivals = [FactorAnalysis(), FactorMixture(), HNFA()]
         comparison = compare(compared, rivals, columns=columns, random_state=seed, n_jobs=n_jobs)
     rows = list(outputs)
     return Study(
         frame,
+        numbers,
+        len(table),
         model.set_params(n_jobs=None),
         len(sample),
         costs,
@@ -146,15 +158,35 @@ def study(
     )
 
 
-def _sample(frame: pd.DataFrame, size: int, seed: int) -> pd.DataFrame:
-    """Random rows, and those that first show each value of a column that has few."""
-    if len(frame) <= size:
-        return frame
-    chosen = np.random.default_rng(seed).permutation(len(frame)) < size
-    for _, cells in frame.items():
-        firsts = ~cells.duplicated().to_numpy()
-        chosen |= firsts if firsts.sum() <= (11 if cells.dtype.kind in "iuf" else 101) else False
-    return frame[chosen]
+def scores_of(model: FactorAnalysis, frame: pd.DataFrame) -> pd.DataFrame:
+    return _score_table(model, frame, *model.transform(frame, return_std=True))
+
+
+def _score_table(model: FactorAnalysis, frame: pd.DataFrame, *values: np.ndarray) -> pd.DataFrame:
+    """What identifies each row, and its scores with their standard deviations."""
+    names = [f"F{n}{end}" for end in ("", " sd") for n in range(1, 1 + model.n_components_)]
+    scores = pd.DataFrame(np.hstack(values).round(4), columns=names)
+    given = frame[_identifiers(model)].reset_index(drop=True)
+    given = given.rename(columns={name: f"{name} (given)" for name in ("row", *names)})
+    return pd.concat([given, scores], axis=1)
+
+
+def _identifiers(model: FactorAnalysis) -> list[str]:
+    return [name for name, kind in model.column_types_.items() if kind in CARRIED[:3]]
+
+
+def _sample(
+    table: Any, columns: Mapping[Any, Any], scheduler: Any
+) -> tuple[pd.DataFrame, np.ndarray, Mapping[Any, Any]]:
+    """Rows that show every level, their numbers, and the types that only the whole table shows."""
+    if isinstance(table, pd.DataFrame) and len(table) <= MOST_ROWS:
+        return table, np.arange(len(table)), columns
+    source = Source.of(table)
+    with running(scheduler, source, None) as runner:
+        rows, numbers, weights, typical = survey(source, MOST_ROWS, columns, MOST_LEVELS, runner)
+    described = model_columns(read_cells(rows), columns, weights)
+    carried = {column.name: column.kind for column in described if column.kind in CARRIED}
+    return rows[typical], numbers[typical], {**columns, **carried}
 
 
 def _sizes(best: int, asked: int | None, n_outputs: int) -> list[int]:

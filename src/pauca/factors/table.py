@@ -36,6 +36,15 @@ class Table(NamedTuple):
             limits=None if self.limits is None else self.limits[chosen],
         )
 
+    def above(self, other: "Table") -> "Table":
+        by_row = [
+            name
+            for name in ("values", "trials", "weights", "limits")
+            if getattr(self, name) is not None
+        ]
+        both: Any = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in by_row}
+        return self._replace(**both)
+
     def centred(self) -> np.ndarray:
         """Each modelled output at mean 0 and variance 1, with zeros where it is missing."""
         values = np.hstack([self.values[:, group.outputs] for group in self.groups])
@@ -54,6 +63,11 @@ class Table(NamedTuple):
         starts[tied] = (cells[order[tied]] != cells[order[tied - 1]]).any(axis=1)
         weights = np.add.reduceat(table.weights[order], np.flatnonzero(starts))
         return table.rows(order[starts])._replace(weights=weights)
+
+    def is_plain(self) -> bool:
+        """Whether nearly all rows are complete, and Gaussian."""
+        kinds = [group.kind for group in self.groups]
+        return kinds == ["continuous"] and has_gaps(self.values).mean() < 0.05
 
     def for_linear_model(self) -> "Table":
         """Complete Gaussian rows count only by their number, mean and covariance.

@@ -96,13 +96,19 @@ def read_table(path: Path, given: Dialect | None = None) -> TableFile:
     )
 
 
+def with_gaps(spellings: Sequence[str], rows: Any) -> Any:
+    """A frame or array that has types of its own, with these values made missing."""
+    frame = pd.DataFrame(rows)
+    frame = frame.mask(frame.isin([*spellings, *_numbers_among(spellings, ".")]))
+    return frame.to_numpy() if isinstance(rows, np.ndarray) else frame
+
+
 def _read_parquet(path: Path, given: Dialect) -> TableFile:
     if not find_spec("pyarrow"):
         raise ValueError("reading parquet needs pyarrow; run pip install pyarrow")
     with path.open("rb") as file:
         frame = pd.read_parquet(file).rename(columns=str)
-    if given.missing:
-        frame = frame.mask(frame.isin([*given.missing, *_numbers_among(given.missing, ".")]))
+    frame = with_gaps(given.missing, frame) if given.missing else frame
     return TableFile(frame, [f"{len(frame):,} rows and {frame.shape[1]:,} columns"])
 
 

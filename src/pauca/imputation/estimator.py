@@ -14,6 +14,7 @@ from pauca.factors.cells import Cells, fill_gaps, frame_like, read_cells
 from pauca.factors.column_types import describe
 from pauca.factors.columns import CARRIED
 from pauca.factors.filling import fillings, limits, matching_cells
+from pauca.factors.survey import survey
 from pauca.imputation.coding import Coding
 from pauca.imputation.ensemble import Member
 from pauca.imputation.stacking import interval
@@ -21,6 +22,9 @@ from pauca.imputation.training import Trainer
 from pauca.rows.checks import require_choice, require_number
 from pauca.rows.workers import Workers
 from pauca.saving.model import Savable
+from pauca.streams.applying import streamable
+from pauca.streams.runners import running
+from pauca.streams.source import Source, is_streamed
 
 MODELS = ("linear", "mixture", "hnfa")
 MOST_LEVELS, MOST_COLUMNS = 1000, 20_000
@@ -68,28 +72,29 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Fit to an array or frame, with or without gaps."""
+    def fit(self, X: Any, y: object = None, *, scheduler: Any = None) -> Self:
+        """Fit to an array or frame, with or without gaps, or to what `pauca.stream` takes."""
         models = [self.models] if isinstance(self.models, str) else self.models
         for model in models or [""]:
             require_choice(model, "Each of models", MODELS)
         with Workers(self.n_jobs) as workers:
-            cells, random = read_cells(X), check_random_state(self.random_state)
-            n_rows, n_columns = cells.numbers.shape
-            if n_columns > MOST_COLUMNS:
-                raise ValueError(f"X has {n_columns:,} columns, but the limit is {MOST_COLUMNS:,}")
-            columns = describe(cells, self.columns, np.ones(n_rows), MOST_LEVELS)
-            if all(column.kind in (*CARRIED, "constant") for column in columns):
-                raise ValueError(
-                    f"No column varies over these {n_rows} samples, apart from any identifiers, "
-                    "dates and text, so there is nothing to fit"
-                )
+            random = check_random_state(self.random_state)
+            if scheduler is not None or is_streamed(X):
+                source = Source.of(X)
+                with running(scheduler, source, self.n_jobs) as runner:
+                    size = _sample_size(source.shape[1])
+                    X, _, counts, typical = survey(source, size, self.columns, MOST_LEVELS, runner)
+                cells, chosen = read_cells(X), random.permutation(np.flatnonzero(typical))
+            else:
+                cells = read_cells(X)
+                counts, chosen = np.ones(len(cells.numbers)), _sample(cells, random)
+            columns = describe(cells, self.columns, counts, MOST_LEVELS)
             for place, column in enumerate(columns):
                 if column.kind == "continuous" and np.nanmin(cells.numbers[:, place]) >= 0:
                     column.least = 0.0
                 elif column.bend and column.least == 0:  # or large values' noise would give 0
                     column.least = float(np.nanmin(cells.numbers[:, place]))
-            trainer = Trainer(cells.rows(_sample(cells, random)), columns, random, workers)
+            trainer = Trainer(cells.rows(chosen), columns, random, workers)
             ensemble, weights = trainer.fit(models)
             skill, quantiles = trainer.checks.skill(weights), trainer.checks.quantiles(weights)
         validate_data(self, X, skip_check_array=True)
@@ -102,11 +107,13 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self.model_weights_[family.model] += float(own.mean())
         return self
 
+    @streamable
     def transform(self, X: Any) -> Any:
         """A copy of `X` with its gaps filled. A label that was not seen in `fit` tells nothing."""
         cells = self._cells_to_fill(X)
         return fill_gaps(X, cells, fillings(cells, self._columns, self._guesses(cells)))
 
+    @streamable
     def interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
         """Two copies of `X`, with each gap's lower and upper limit. Unordered labels stay missing.
 
@@ -231,11 +238,17 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
+def _sample_size(n_columns: int) -> int:
+    if n_columns > MOST_COLUMNS:
+        raise ValueError(f"X has {n_columns:,} columns, but the limit is {MOST_COLUMNS:,}")
+    return int(np.clip(_FITTED_CELLS // n_columns, _LEAST_FITTED_ROWS, _MOST_FITTED_ROWS))
+
+
 def _sample(cells: Cells, random: np.random.RandomState) -> np.ndarray:
     """Rows in random order. A large table gives some, among them known cells of every column."""
     n_rows, n_columns = cells.numbers.shape
     order = random.permutation(n_rows)
-    size = int(np.clip(_FITTED_CELLS // n_columns, _LEAST_FITTED_ROWS, _MOST_FITTED_ROWS))
+    size = _sample_size(n_columns)
     chosen = np.arange(n_rows) < size
     for place in range(n_columns if size < n_rows else 0):
         chosen[np.flatnonzero(~cells.gaps(place)[order])[: size // 20]] = True

@@ -14,8 +14,7 @@ from pauca.kernels.simd import largest, load, store, zeros
 SCAN = 64
 """Scans take this many atoms at a time, so their number is padded to a multiple of it."""
 
-WORK_BETWEEN_RETURNS = 5e8
-"""In multiplications: about a tenth of a second, for Ctrl-C's sake."""
+_WORK_BETWEEN_RETURNS = 5e8  # multiplications: about a tenth of a second
 
 
 class Signals(NamedTuple):
@@ -75,6 +74,12 @@ def fill_tile(X: np.ndarray, first: int, signals: Signals) -> int:
             value = X[first + place, i]
             signals.tile[place, i] = value * shrink if value == value else 0.0
     return rows
+
+
+@routine
+def should_return(work: float, place: int) -> bool:
+    """For Ctrl-C's sake. Within a tile it waits longer, as the tile's products would be lost."""
+    return work > _WORK_BETWEEN_RETURNS * (4 if place else 1)
 
 
 @routine

@@ -20,9 +20,13 @@ _MOST_ATOMS_SHOWN, _MOST_FITTED_CELLS = 2048, 150_000
 
 
 def dictionary_report(
-    model: SparseCoding, X: np.ndarray, source: str, photograph: np.ndarray | None = None
+    model: SparseCoding,
+    X: np.ndarray,
+    source: str,
+    photograph: np.ndarray | None = None,
+    n_rows: int = 0,
 ) -> str:
-    """Describe a model learned from the rows `X`; `source` says where those came from."""
+    """Describe a model learned from `n_rows` rows like `X`; `source` says where those came from."""
     pick = Shuffled(len(X), np.random.RandomState(0)).following(0)
     sample = X[pick(slice(0, min(len(X), _SAMPLE_ROWS)))].astype(np.float64)
     codes = csr_array(model.transform(sample))
@@ -33,7 +37,7 @@ def dictionary_report(
         model=model,
         recipe=recipe,
         source=source,
-        n_rows=len(X),
+        n_rows=n_rows or len(X),
         n_shown=len(busiest_first),
         non_zeros=codes.nnz / len(sample),
         explained=_explained(sample, model.inverse_transform(codes)),

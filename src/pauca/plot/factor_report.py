@@ -28,8 +28,9 @@ def factor_report(study: Study, source: str, notes: list[str]) -> str:
     for row in unusual:
         names = study.frame[study.identifiers()[:1]].iloc[row["row"]]
         row |= {"name": "".join(map(_cell, names)), "value": _cell(row["value"])}
+        row["number"] = study.row_numbers[row["row"]] + 1
         row["expected"] = _cell(row["expected"], ".4g")
-    marked = {row["row"]: str(row["row"] + 1) for row in unusual[:5]}
+    marked = {row["row"]: str(row["number"]) for row in unusual[:5]}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such labels in full
         return render(

@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
+from pauca.rows.devices import Device, on_host
+
 
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     """`values` as a 2-D array of real numbers, in the dtype and layout that it came in."""
@@ -37,6 +39,10 @@ def require_finite(
     block: np.ndarray, name: str, first_row: int = 0, allow_nan: bool = False
 ) -> None:
     """Name the first bad cell in a block that starts at `first_row`."""
+    if device := Device.of(block):
+        if not device.xp.any(device.xp.isinf(block) if allow_nan else ~device.xp.isfinite(block)):
+            return
+        block = on_host(block)
     finite = np.isfinite(block)
     if finite.all() or (allow_nan and (finite := ~np.isinf(block)).all()):
         return

@@ -4,21 +4,25 @@ Callers choose block sizes from the shape of the problem alone, so the number of
 changes neither what is computed nor the order in which it is added.
 """
 
+import math
 import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache, partial, reduce
 from numbers import Integral
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import scipy.linalg  # noqa: F401  (kernels use its BLAS, which must be loaded to be limited)
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
+
+_most_threads = ContextVar("most threads", default=math.inf)
 
 
 def blocks(n_rows: int, block_rows: int) -> Iterator[slice]:
@@ -32,8 +36,8 @@ class Workers:
     `n_jobs` is a number of threads. None or -1 means every core, and -2 all but one.
     """
 
-    def __init__(self, n_jobs: int | None = None) -> None:
-        self._threads = _thread_count(n_jobs)
+    def __init__(self, n_jobs: int | None = None, most: float = math.inf) -> None:
+        self._threads = int(min(_thread_count(n_jobs), most, _most_threads.get()))
         self._pool: ThreadPoolExecutor | None = None
         self._undo = ExitStack()
         self._prepare_thread: Callable[[], object] | None = None
@@ -59,13 +63,21 @@ class Workers:
         self, step: Callable[[slice], Result], n_rows: int, block_rows: int
     ) -> Iterator[Result]:
         """Yield `step(rows)` for each block in turn, holding only a few results at a time."""
-        if self._threads == 1 or n_rows <= block_rows:
-            yield from map(step, blocks(n_rows, block_rows))
+        if n_rows <= block_rows:
+            return map(step, blocks(n_rows, block_rows))
+        return self.each(step, blocks(n_rows, block_rows), 1 + 3 * self._threads)
+
+    def each(
+        self, task: Callable[[Any], Result], jobs: Iterable[Any], at_once: int
+    ) -> Iterator[Result]:
+        """Yield `task(job)` for each job in turn, with that many under way."""
+        if self._threads == 1:
+            yield from map(task, jobs)
             return
         running: deque[Future[Result]] = deque()
-        for rows in blocks(n_rows, block_rows):
-            running.append(self._submit(step, rows))
-            if len(running) > 3 * self._threads:
+        for job in jobs:
+            running.append(self._submit(task, job))
+            if len(running) >= at_once:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -87,9 +99,19 @@ class Workers:
         """The sum of `step(rows)` over all blocks, of which there must be at least one."""
         return reduce(operator.add, self.map(step, n_rows, block_rows))
 
-    def _submit(self, step: Callable[[slice], Result], rows: slice) -> Future[Result]:
+    def _submit(self, task: Callable[[Any], Result], job: Any) -> Future[Result]:
         self._pool = self._pool or ThreadPoolExecutor(self._threads, "pauca", self._prepare_thread)
-        return self._pool.submit(step, rows)
+        return self._pool.submit(task, job)
+
+
+@contextmanager
+def threads_limited(most: int) -> Iterator[None]:
+    """Whatever `n_jobs` says, for a caller that is itself one of many threads."""
+    before = _most_threads.set(most)
+    try:
+        yield
+    finally:
+        _most_threads.reset(before)
 
 
 def _thread_count(n_jobs: int | None) -> int:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+_MARK = ".pauca"
+
 
 def require_writable(path: str | os.PathLike[str]) -> None:
     """Raise now the error that `replacing` would raise after the work is done."""
@@ -26,9 +28,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only if the `with` block succeeds."""
     require_writable(path)
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".pauca-{secrets.token_hex(8)}.tmp")
+    draft = _draft_for(target)
     try:
-        with draft.open("xb") as file:
+        with draft.open("x+b") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
@@ -41,3 +43,44 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Likewise for a folder. An old one may hold only what this function put there."""
+    target = Path(os.path.realpath(path))
+    require_replaceable(path)
+    draft, old = _draft_for(target), _draft_for(target)
+    draft.mkdir()
+    try:
+        yield draft
+        names = sorted(each.name for each in draft.iterdir())
+        (draft / _MARK).write_text("\n".join(names))
+        require_replaceable(path)
+        if target.exists():
+            shutil.copymode(target, draft)
+            target.rename(old)
+        draft.rename(target)
+    except OSError as error:
+        if error.errno and str(error.filename or draft).startswith(str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        for leftover in draft, old:
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def require_replaceable(folder: Path) -> None:
+    if not folder.exists():
+        require_writable(folder)
+        return
+    ours = (folder / _MARK).read_text().splitlines() if (folder / _MARK).exists() else []
+    if others := {each.name for each in folder.iterdir()} - {_MARK, *ours}:
+        message = f"it holds {min(others)}, which pauca did not write; name a new folder"
+        raise FileExistsError(errno.EEXIST, message, str(folder))
+
+
+def _draft_for(target: Path) -> Path:
+    return target.with_name(f".pauca-{secrets.token_hex(8)}.tmp")

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from pauca.rows.devices import on_host
 from pauca.saving.atomic import replacing
 
 FORMAT_VERSION = 1
@@ -21,7 +22,9 @@ _HEADER = "pauca"
 # The only classes that a file may name. A name stays the same when its class moves.
 _CLASSES = {
     "SparseCoding": "pauca.sparse.estimator:SparseCoding",
-    "LearningMemory": "pauca.sparse.learning:Memory",
+    "Checkpoint": "pauca.saving.checkpoint:Saved",
+    "LearningMemory": "pauca.sparse.sums:Memory",
+    "LearningProgress": "pauca.sparse.fitting:Progress",
     "BayesianSparseCoding": "pauca.factors.sparse_coding:BayesianSparseCoding",
     "ICA": "pauca.sparse.ica:ICA",
     **{name: f"pauca.penalties:{name}" for name in ("L1", "ElasticNet", "Power", "Cauchy")},
@@ -35,6 +38,7 @@ _CLASSES = {
     "Column": "pauca.factors.columns:Column",
     "Layout": "pauca.factors.layout:Layout",
     "FittedNetwork": "pauca.factors.inference:Fitted",
+    "FactorProgress": "pauca.factors.passes:Standing",
     "Anchors": "pauca.factors.inference:Anchors",
     "Imputer": "pauca.imputation.estimator:Imputer",
     "Ensemble": "pauca.imputation.ensemble:Ensemble",
@@ -57,13 +61,7 @@ class Savable:
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(self)
-        arrays: dict[str, Any] = {}
-        header = {"format": FORMAT_VERSION, "release": version("pauca")}
-        text = json.dumps(header | {"model": _pack(self, arrays)})
-        _unpack(json.loads(text)["model"], arrays)._check_loaded()  # never write what will not load
-        arrays[_HEADER] = np.frombuffer(text.encode(), np.uint8)
-        with replacing(path) as file:
-            np.savez(file, **arrays)
+        write_file(path, self)
 
     def _check_loaded(self) -> None:
         """Raise an error if the state that a file gave is incomplete or inconsistent."""
@@ -72,15 +70,29 @@ class Savable:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `model.save` wrote. A damaged or foreign file is a `ValueError`."""
+    model = read_file(path)
+    if not isinstance(model, Savable):
+        raise ValueError(f"{path} is not a model. To go on from a checkpoint, pass it to fit")
+    return model
+
+
+def write_file(path: str | os.PathLike[str], content: Any) -> None:
+    arrays: dict[str, Any] = {}
+    header = {"format": FORMAT_VERSION, "release": version("pauca")}
+    text = json.dumps(header | {"model": _pack(content, arrays)})
+    _checked(_unpack(json.loads(text)["model"], arrays))  # never write what will not load
+    arrays[_HEADER] = np.frombuffer(text.encode(), np.uint8)
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
+def read_file(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 header = json.loads(archive[_HEADER].tobytes())
                 if header["format"] <= FORMAT_VERSION:
-                    model = _unpack(header["model"], archive)
-                    model.get_params()  # fails if one is missing
-                    model._check_loaded()
-                    return model
+                    return _checked(_unpack(header["model"], archive))
                 release = header["release"]
         except Exception as error:  # damage shows as anything from zlib.error to MemoryError
             raise ValueError(f"{path} is damaged, or is not a pauca model ({error})") from error
@@ -92,6 +104,13 @@ def is_model_file(path: Path) -> bool:
         return False
     with zipfile.ZipFile(path) as archive:
         return f"{_HEADER}.npy" in archive.namelist()
+
+
+def _checked(content: Any) -> Any:
+    if isinstance(content, Savable):
+        content.get_params()  # type: ignore[attr-defined]  # fails if one is missing
+        content._check_loaded()
+    return content
 
 
 def _pack(value: Any, arrays: dict[str, Any]) -> Any:
@@ -113,7 +132,7 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
             return {"objects": _pack(value.tolist(), arrays)}
         case _ if hasattr(value, "__array__"):
             key = f"array{len(arrays)}"
-            arrays[key] = np.asarray(value)
+            arrays[key] = np.asarray(on_host(value))
             return {"array": key}
     place = f"{type(value).__module__}:{type(value).__qualname__}"
     if place not in _NAMES:

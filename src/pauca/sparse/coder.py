@@ -10,7 +10,7 @@ from pauca.kernels.signals import SCAN, load_atoms
 from pauca.rows.workers import Workers
 from pauca.sparse.goal import Goal
 
-_MOST_GRAM_ATOMS = 8192  # 256 MB
+MOST_GRAM_ATOMS = 8192  # 256 MB
 _ATOMS_PER_ROW_FOR_GRAM = 24  # with fewer rows than this allows, it costs more than it saves
 _GRAM_BLOCK_WORK = 2**28
 _LEAST_BLOCK_WORK = 2**25  # rows x atoms x features
@@ -54,7 +54,7 @@ class Coder:
     """Codes about `n_rows` rows, in which NaN is missing; any thread may call it.
 
     `slack` above 0 gives up exactness for speed, as learning can afford.
-    `like` lends the working memory of a solver of the same kind and shapes.
+    `like` lends the working memory of an earlier solver, for atoms of the same shape.
     """
 
     trouble = ""
@@ -71,7 +71,10 @@ class Coder:
     ) -> None:
         self._goal, self._workers, self._slack = goal, workers, slack
         self._shape, self._tile_rows = D.shape, min(n_rows, TILE_ROWS)
-        self._local: threading.local = like._local if like else threading.local()
+        self._has_gram = len(D) <= min(MOST_GRAM_ATOMS, _ATOMS_PER_ROW_FOR_GRAM * n_rows)
+        self._sizes = goal.n_nonzero, self._tile_rows, self._has_gram
+        lends = like is not None and like._sizes == self._sizes
+        self._local: threading.local = like._local if like and lends else threading.local()
         self._prepare(D, n_rows)
 
     def block_rows(self, n_rows: int) -> int:
@@ -99,13 +102,12 @@ class Coder:
     def _first_rows(self, X: np.ndarray, *by_row: np.ndarray) -> Codes:
         raise NotImplementedError
 
-    def _unit_atoms(self, D: np.ndarray, n_rows: int) -> Atoms:
+    def _unit_atoms(self, D: np.ndarray) -> Atoms:
         n_atoms, n_features = D.shape
         width = padded(n_atoms, SCAN)
-        has_gram = n_atoms <= min(_MOST_GRAM_ATOMS, _ATOMS_PER_ROW_FOR_GRAM * n_rows)
         atoms, lengths = aligned_zeros((n_atoms, padded(n_features))), np.zeros(width)
         columns = aligned_zeros((n_features, width), np.float32)
-        gram = aligned_zeros((n_atoms * has_gram, width), np.float32)
+        gram = aligned_zeros((n_atoms * self._has_gram, width), np.float32)
         load_atoms(readable(D), atoms, columns, lengths)
         self._workers.run(
             lambda rows: np.matmul(np.float32(atoms[rows, :n_features]), columns, out=gram[rows]),

@@ -1,21 +1,27 @@
 """`encode`: the sparse codes of rows on a given dictionary."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pauca.kernels.dense import readable
 from pauca.penalties import Penalty
 from pauca.rows.checks import as_matrix, require_finite, result_dtype
+from pauca.rows.devices import Device, on_host, workable
 from pauca.rows.stacking import stack_sparse
-from pauca.rows.workers import Workers
-from pauca.sparse.coder import Coder, Codes
+from pauca.rows.workers import Workers, blocks
+from pauca.sparse.batched.coder import batched_codes, can_batch
+from pauca.sparse.coder import MOST_GRAM_ATOMS, Coder, Codes
 from pauca.sparse.goal import Goal
 from pauca.sparse.lasso import Lasso
 from pauca.sparse.learning_kernel import fill_in
 from pauca.sparse.nonconvex import Descent, Reweighted, is_concave
 from pauca.sparse.pursuit import Pursuit
+from pauca.streams.applying import by_blocks
+from pauca.streams.source import is_streamed
 
 
 def encode(
@@ -38,7 +44,7 @@ def encode(
     ----------
     X : array of shape (rows, features)
         The signals, in any layout and units. NaN is missing, and adds nothing to the error.
-        A memory map is read a block at a time.
+        A PyTorch or CuPy array is coded on its device, and files as by `pauca.stream`.
     D : array of shape (atoms, features)
         The dictionary. Atoms may have any length, and may repeat or depend on each other.
     alpha : float, optional
@@ -52,7 +58,7 @@ def encode(
     positive : bool
         Allow only codes that are not negative.
     sparse_output : bool
-        Return a `scipy.sparse.csr_array`.
+        Return a `scipy.sparse.csr_array`, whatever `X` is.
     n_jobs : int, optional
         The number of threads; every core by default. It does not change the result.
 
@@ -72,20 +78,51 @@ def encode(
     goal = Goal.checked(alpha, n_nonzero, max_error, penalty, positive)
     if alpha is None and not goal.is_greedy:
         raise ValueError("Say how sparse the codes should be: give alpha, n_nonzero or max_error")
-    return codes_for(goal, as_matrix(X, "X"), as_matrix(D, "D"), sparse_output, n_jobs)
+    if not isinstance(X, np.ndarray) and is_streamed(X):
+        options: dict[str, Any] = {"alpha": alpha, "n_nonzero": n_nonzero, "max_error": max_error}
+        options |= {"penalty": penalty, "positive": positive, "sparse_output": sparse_output}
+        return by_blocks(partial(encode, D=D, n_jobs=n_jobs, **options), X)
+    home = Device.of(X, D)
+    X, D = workable(X, "X"), workable(D, "D")
+    X, D = X if Device.of(X) else as_matrix(X, "X"), D if Device.of(D) else as_matrix(D, "D")
+    return codes_for(goal, X, D, sparse_output, n_jobs, Device.of(X, D), home)
 
 
 def codes_for(
-    goal: Goal, X: np.ndarray, D: np.ndarray, sparse_output: bool, n_jobs: int | None
+    goal: Goal,
+    X: Any,
+    D: Any,
+    sparse_output: bool,
+    n_jobs: int | None,
+    device: Device | None = None,
+    home: Device | None = None,
 ) -> Any:
-    if X.shape[1] != D.shape[1] or D.size == 0:
+    """The work is done on `device`, and dense codes go to `home`. Both are NumPy by default."""
+    (n_rows, n_features), n_atoms = X.shape, D.shape[0]
+    if n_features != D.shape[1] or 0 in D.shape:
         raise ValueError(
             "X must have shape (rows, features) and D shape (atoms, features), with at least "
-            f"one atom and feature; got {X.shape} and {D.shape}"
+            f"one atom and feature; got {tuple(X.shape)} and {tuple(D.shape)}"
         )
     require_finite(D, "D")
+    with Workers(n_jobs) as workers:
+        if n_rows and (device or (n_atoms > MOST_GRAM_ATOMS and can_batch(goal) and n_rows > 8)):
+            codes, unsolved = batched_codes(goal, X, D, sparse_output, workers, device, home)
+        else:
+            codes, unsolved = _kernel_codes(goal, X, on_host(D), sparse_output, workers)
+    if unsolved:
+        from sklearn.exceptions import ConvergenceWarning  # slow to import, and rarely needed
+
+        message = f"{unsolved} of {n_rows} rows {solver_for(goal).trouble}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return home.put(codes) if home and not sparse_output else codes
+
+
+def _kernel_codes(
+    goal: Goal, X: np.ndarray, D: np.ndarray, sparse_output: bool, workers: Workers
+) -> tuple[Any, int]:
     dense = None if sparse_output else np.zeros((len(X), len(D)), result_dtype(X))
-    unsolved: list[int] = []
+    coder, unsolved = solver_for(goal)(D, goal, len(X), workers), []
 
     def step(rows: slice) -> Codes:
         require_finite(X[rows], "X", rows.start, allow_nan=True)
@@ -96,20 +133,25 @@ def codes_for(
             codes.into(dense[rows])
         return codes
 
-    with Workers(n_jobs) as workers:
-        coder = solver_for(goal)(D, goal, len(X), workers)
-        block_rows = coder.block_rows(len(X))
-        if dense is None:
-            result = stack_sparse(workers.map(step, len(X), block_rows), len(D), result_dtype(X))
-        else:
-            result = dense
-            workers.run(step, len(X), block_rows)
-    if unsolved:
-        from sklearn.exceptions import ConvergenceWarning  # slow to import, and rarely needed
+    if dense is not None:
+        workers.run(step, len(X), coder.block_rows(len(X)))
+        return dense, sum(unsolved)
+    found = workers.map(step, len(X), coder.block_rows(len(X)))
+    return stack_sparse(found, len(D), result_dtype(X)), sum(unsolved)
 
-        message = f"{sum(unsolved)} of {len(X)} rows {coder.trouble}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    return result
+
+def total_objective(goal: Goal, X: Any, D: Any, n_jobs: int | None, device: Device | None) -> float:
+    atoms, total = readable(on_host(D)), 0.0
+    for rows in blocks(X.shape[0], max(8 * len(atoms), 2**21 // X.shape[1])):
+        require_finite(X[rows, :], "X", rows.start, allow_nan=True)
+        found = codes_for(goal, X[rows, :], D, True, n_jobs, device)
+        codes = Codes(
+            np.diff(found.indptr).astype(np.int32), found.indices, found.data.astype(float)
+        )
+        total += row_objectives(
+            goal, on_host(X[rows, :]).astype(np.float64, "C"), codes, atoms
+        ).sum()
+    return float(total)
 
 
 def row_objectives(goal: Goal, X: np.ndarray, codes: Codes, D: np.ndarray) -> np.ndarray:

@@ -1,6 +1,9 @@
 """`SparseCoding`: dictionary learning as a scikit-learn transformer."""
 
+import copy
+import os
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -13,19 +16,27 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.kernels.dense import readable
 from pauca.penalties import Penalty
 from pauca.rows.checks import as_matrix, require_finite, require_number, result_dtype, unmasked
+from pauca.rows.devices import Device, on_host, workable
+from pauca.rows.order import Shuffled
 from pauca.rows.progress import progress
 from pauca.rows.workers import Workers
+from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Savable
-from pauca.sparse.coding import codes_for, row_objectives, solver_for
+from pauca.sparse import start
+from pauca.sparse.coding import codes_for, total_objective
+from pauca.sparse.feeds import sample_of
+from pauca.sparse.fitting import Fit, Progress
 from pauca.sparse.goal import Goal
-from pauca.sparse.learning import Learner, Memory
-from pauca.sparse.start import default_alpha, first_atoms, peak_of, spread_of, unit_rows
+from pauca.sparse.learning import Learner, Rules
+from pauca.sparse.schedule import Schedule
+from pauca.sparse.sums import Memory
+from pauca.streams.applying import mean_score, streamable
+from pauca.streams.runners import running
+from pauca.streams.source import BLOCK_CELLS, SMALL_CELLS, Source, is_streamed
 
-MOST_ATOMS = 32768  # their running sums then take 4 GB
-_WIDEST_RANGE = 1e15  # beyond this many spreads, a value's square overflows the sums
+MOST_ATOMS = 2**20
 
 
 class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -56,6 +67,9 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     random_state : int or RandomState, optional
     n_jobs : int, optional
         The number of threads; every core by default. It does not change the result.
+    device : str, optional
+        A PyTorch device such as "cuda", to which rows go a block at a time. By default the work is
+        done where `X` is.
     verbose : bool
         Show a progress bar in `fit`.
 
@@ -73,6 +87,9 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         Rows seen during `fit`, and the mean objective of a fixed sample of them at that point.
     """
 
+    alpha_: Any
+    components_: Any
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -89,6 +106,7 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         max_iter: int = 10_000,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
+        device: str | None = None,
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
@@ -104,119 +122,161 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.max_iter = max_iter
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Learn a dictionary afresh, until it stops improving."""
-        checks = []
-        with Workers(self.n_jobs) as workers, progress("Learning", self.verbose) as advance:
-            learner, alpha, dtype = self._learner(X, workers, fresh=True)
-            for check in learner.improve(self.max_iter, warm_up=self.dict_init is None):
-                checks.append(check)
-                if check.gain <= self.tol:
-                    break
-                advance(self.tol / check.gain)  # the gain falls about as one over the time spent
-        self._keep(X, learner, alpha, dtype, fresh=True)
-        self.converged_ = checks[-1].gain <= self.tol
-        scale = self._memory.scale if self.max_error is None else 1
-        self.learning_curve_ = np.array(
-            [(c.rows_seen, c.objective * scale * scale) for c in checks]
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        *,
+        scheduler: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Learn a dictionary afresh, until it stops improving.
+
+        `X` and `scheduler` may be anything that `pauca.stream` takes, and `X` may be a PyTorch or
+        CuPy array. The fit keeps its state in the file `checkpoint`, and resumes from it.
+        """
+        self._check_parameters()
+        kept = Checkpoint(checkpoint, self)
+        random = np.random.RandomState(kept.seed)
+        source = Source.of(X) if scheduler is not None or is_streamed(X) else None
+        with (
+            Workers(self.n_jobs) as workers,
+            running(scheduler, source, self.n_jobs) as runner,
+            progress("Learning", self.verbose) as advance,
+        ):
+            rows = (
+                sample_of(source, self.n_components or 0, random, runner)
+                if source
+                else self._rows(X, True)
+            )
+            memory, rules, alpha = self._started(rows, workers, random)
+            schedule = Schedule(rules.goal, *memory.atoms.shape)
+            if self.dict_init is None:
+                schedule = schedule.with_warm_up(self.max_iter, (source or rows).shape[0])
+            rest = source if source and len(source) > len(rows) else None
+            fit = Fit(rows, rest, rules, schedule, kept.seed, workers, runner)
+            state = kept.resumed(rows, (source or rows).shape[0]) or Progress(memory)
+            rounds = fit.rounds(state, self.max_iter)
+            while (gain := state.gain(schedule)) > self.tol and (later := next(rounds, None)):
+                kept.keep(state := later)
+                advance(self.tol / gain)  # the gain falls about as one over the time spent
+            kept.keep(state, final=True)
+            self._keep_first(source.head if source else X, rows, alpha, fit.best_atoms(state))
+        self._memory, self.n_iter_, self.converged_ = (
+            state.memory,
+            state.memory.steps,
+            gain <= self.tol,
         )
-        if (alpha or self.max_error) and not self._memory.code_code.any():
-            name = f"alpha={alpha:g}" if alpha else f"max_error={self.max_error:g}"
-            warnings.warn(
-                f"Nothing was learned: at {name} every code is zero. Use a smaller one.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        elif not self.converged_:
-            warnings.warn(
-                f"The dictionary was still improving after max_iter={self.max_iter} updates.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        scale = memory.scale if self.max_error is None else 1
+        self.learning_curve_ = np.array(
+            [(seen, each * scale * scale) for seen, each in state.checks]
+        )
+        self._warn_unless_learned()
         return self
 
-    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+    def partial_fit(self, X: Any, y: object = None) -> Self:
         """Learn from each of these rows once, carrying on from earlier calls or from `fit`.
 
         With no `alpha`, the first rows that are not all zero choose it.
         """
+        if is_streamed(X):
+            source = Source.of(X)
+            for part in source.parts(block_rows := source.rows_in(SMALL_CELLS)):
+                for block in part.shard.blocks(block_rows):
+                    self.partial_fit(block)
+            return self
+        self._check_parameters()
         fresh = not hasattr(self, "_memory") or self.alpha_ == 0
+        rows, random = self._rows(X, fresh), check_random_state(self.random_state)
         with Workers(self.n_jobs) as workers:
-            learner, alpha, dtype = self._learner(X, workers, fresh)
-            learner.pass_once()
-        self._keep(X, learner, alpha, dtype, fresh)
-        self.converged_ = False
+            memory, rules, alpha = self._started(rows, workers, random if fresh else None)
+            schedule = Schedule(rules.goal, *memory.atoms.shape)
+            if schedule.ramps and self.dict_init is None:
+                schedule = schedule.with_warm_up()
+            learner, n_rows = Learner(memory, rules, workers), rows.shape[0]
+            learner.learn(
+                rows, Shuffled(n_rows, random), 0, schedule.one_pass(memory.rows_seen, n_rows)
+            )
+        self._memory, self.n_iter_, self.converged_ = learner.memory(), learner.steps, False
+        atoms = self._memory.averaged()
+        if fresh:
+            self._keep_first(X, rows, alpha, atoms)
+        else:
+            self.alpha_, self.components_ = alpha, _like(self.components_, start.unit_rows(atoms))
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray | csr_array:
+    @streamable
+    def transform(self, X: Any) -> Any:
         """The codes of the rows, as `pauca.encode` finds them."""
-        X = self._rows(X)
-        return codes_for(self._fitted_goal(), X, self.components_, self.sparse_output, self.n_jobs)
+        rows, goal = self._rows(X), self._fitted_goal()
+        places = self._device(rows), Device.of(X)
+        return codes_for(goal, rows, self.components_, self.sparse_output, self.n_jobs, *places)
 
-    def inverse_transform(self, X: ArrayLike | csr_array) -> np.ndarray:
+    def inverse_transform(self, X: ArrayLike | csr_array) -> Any:
         """The rows that the codes `X`, dense or sparse, stand for."""
         check_is_fitted(self)
-        codes = check_array(X, accept_sparse=True, dtype=[np.float64, np.float32])
-        if codes.shape[1] != len(self.components_):
-            raise ValueError(
-                f"Codes of shape {codes.shape} do not fit atoms of shape {self.components_.shape}"
-            )
-        return codes @ self.components_.astype(codes.dtype, copy=False)
-
-    def score(self, X: ArrayLike, y: object = None) -> float:
-        """Minus the mean objective, so higher is better. Compare only under the same options."""
-        X, goal, atoms = self._rows(X), self._fitted_goal(), readable(self.components_)
-
-        def step(rows: slice) -> float:
-            require_finite(X[rows], "X", rows.start, allow_nan=True)
-            return row_objectives(
-                goal, X[rows].astype(np.float64, "C"), coder(X[rows]), atoms
-            ).sum()
-
-        with Workers(self.n_jobs) as workers:
-            coder = solver_for(goal)(atoms, goal, len(X), workers)
-            return -float(workers.add(step, len(X), coder.block_rows(len(X)))) / len(X)
-
-    def _learner(self, X: Any, workers: Workers, fresh: bool) -> tuple[Learner, Any, Any]:
-        """Check everything and set up learning, leaving the model as it was."""
-        self._check_parameters()
-        X = (
-            check_array(unmasked(X), ensure_all_finite=False, estimator=self)
-            if fresh
-            else self._rows(X)
+        atoms, home = self.components_, Device.of(X)
+        floats = [np.float64, np.float32]
+        codes = (
+            home.put(workable(X, "X")) if home else check_array(X, accept_sparse=True, dtype=floats)
         )
-        peak = _peak(X, workers)
-        if fresh and not peak and np.isnan(X).all():
-            raise ValueError("X holds nothing but gaps, so there is nothing to learn")
-        random = check_random_state(self.random_state)
-        if fresh:
-            goal, spread = self._goal(), spread_of(X)
-            if goal.alpha is None and not goal.is_greedy:
-                goal = replace(goal, alpha=default_alpha(spread, X.shape[1], goal.penalty))
-            atoms, dtype = self._first_atoms(X, random), result_dtype(X)
-            memory = Memory.blank(atoms.shape, spread or goal.alpha or 1.0)
-        else:
-            goal, memory = self._fitted_goal(), self._memory
-            atoms, dtype = self.components_, self.components_.dtype
-        if peak > _WIDEST_RANGE * memory.scale:
+        if codes.ndim != 2 or codes.shape[1] != atoms.shape[0]:
             raise ValueError(
-                f"X holds a value of size {peak:.3g}, but usual ones are near {memory.scale:.3g}; "
-                "remove such rows, as nothing can be learned beside them"
+                f"Codes of shape {tuple(codes.shape)} do not fit {atoms.shape[0]} atoms"
             )
-        learner = Learner(atoms, memory, X, goal, self.positive_atoms, random, workers)
-        return learner, goal.alpha, dtype
+        return codes @ _like(codes, atoms)
 
-    def _keep(self, X: Any, learner: Learner, alpha: Any, dtype: Any, fresh: bool) -> None:
-        if fresh:
-            validate_data(self, X, skip_check_array=True)
-            for stale in "recipe_", "learning_curve_":
-                if hasattr(self, stale):
-                    delattr(self, stale)
-        atoms, self._memory = learner.result()
-        self.components_ = unit_rows(atoms).astype(dtype)
-        self.alpha_, self.n_iter_ = alpha, self._memory.steps
+    def score(self, X: Any, y: object = None) -> float:
+        """Minus the mean objective, so higher is better. Compare only under the same options."""
+        if is_streamed(X):
+            return mean_score(self, X)
+        rows, goal = self._rows(X), self._fitted_goal()
+        total = total_objective(goal, rows, self.components_, self.n_jobs, self._device(rows))
+        return -total / rows.shape[0]
+
+    def _started(
+        self, X: Any, workers: Workers, random: np.random.RandomState | None
+    ) -> tuple[Memory, Rules, Any]:
+        """Check the rows and set up learning, afresh if there is `random`. Also returns alpha."""
+        peak = start.checked_peak(X, workers)
+        if random is None:
+            goal, memory = self._fitted_goal(), self._memory
+        else:
+            if not peak and np.isnan(on_host(X)).all():
+                raise ValueError("X holds nothing but gaps, so there is nothing to learn")
+            goal, spread = self._goal(), start.spread_of(X)
+            if goal.alpha is None and not goal.is_greedy:
+                goal = replace(goal, alpha=start.default_alpha(spread, X.shape[1], goal.penalty))
+            memory = Memory.blank(self._first_atoms(X, random), spread or goal.alpha or 1.0)
+        start.require_range(peak, memory.scale)
+        scaled = goal.in_units_of(memory.scale)
+        silent = scaled.alpha or scaled.max_error or 0  # about the length that gets no code
+        longest = min(max(start.wild_length(X, memory.scale), 10 * silent), 1e18)
+        return memory, Rules(scaled, longest, self.positive_atoms, self._device(X)), goal.alpha
+
+    def _keep_first(self, X: Any, rows: Any, alpha: Any, atoms: np.ndarray) -> None:
+        """The atoms go where `X` lives, in the dtype of the rows."""
+        validate_data(self, X, skip_check_array=True)
+        for stale in "recipe_", "learning_curve_":
+            self.__dict__.pop(stale, None)
+        atoms, home = (
+            start.unit_rows(atoms).astype(result_dtype(on_host(rows[:1, :]))),
+            Device.of(X),
+        )
+        self.alpha_, self.components_ = alpha, home.put(atoms) if home else atoms
+
+    def _warn_unless_learned(self) -> None:
+        if (self.alpha_ or self.max_error) and not self._memory.energies.any():
+            name = f"alpha={self.alpha_:g}" if self.alpha_ else f"max_error={self.max_error:g}"
+            message = f"Nothing was learned: at {name} every code is zero. Use a smaller one."
+        elif not self.converged_:
+            message = f"The dictionary was still improving after max_iter={self.max_iter} updates."
+        else:
+            return
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _check_parameters(self) -> None:
         if self.n_components is not None:
@@ -226,25 +286,41 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         require_number(self.tol, "tol", 0)
         require_number(self.max_iter, "max_iter", 1, kind=Integral)
 
-    def _first_atoms(self, X: np.ndarray, random: np.random.RandomState) -> np.ndarray:
-        if self.dict_init is None:
-            n_atoms = self.n_components or X.shape[1]
-            require_number(n_atoms, "n_components", 1, MOST_ATOMS, kind=Integral)
-            return first_atoms(X, n_atoms, self.positive_atoms, random)
-        atoms = as_matrix(self.dict_init, "dict_init")
-        shape = (self.n_components or max(len(atoms), 1), X.shape[1])
-        if atoms.shape != shape:
-            raise ValueError(f"dict_init has shape {atoms.shape}, but {shape} is needed")
-        require_finite(atoms, "dict_init")
-        if not atoms.any(axis=1).all():
-            raise ValueError(f"dict_init[{np.argmin(atoms.any(axis=1))}] is all zeros")
-        if self.positive_atoms and atoms.min() < 0:
-            raise ValueError("dict_init has negative entries; drop it or positive_atoms")
-        return unit_rows(atoms)
+    def _first_atoms(self, X: Any, random: np.random.RandomState) -> np.ndarray:
+        if self.dict_init is not None:
+            return start.given_atoms(
+                self.dict_init, self.n_components, X.shape[1], self.positive_atoms
+            )
+        n_atoms = self.n_components or X.shape[1]
+        require_number(n_atoms, "n_components", 1, MOST_ATOMS, kind=Integral)
+        return start.first_atoms(X, n_atoms, self.positive_atoms, random)
 
-    def _rows(self, X: Any) -> np.ndarray:
+    def _rows(self, X: Any, fresh: bool = False) -> Any:
+        rows = unmasked(workable(X, "X"))
+        if not fresh:
+            check_is_fitted(self)
+            skip = Device.of(rows) is not None
+            return validate_data(
+                self, rows, reset=False, skip_check_array=skip, ensure_all_finite=False
+            )
+        return (
+            rows if Device.of(rows) else check_array(rows, ensure_all_finite=False, estimator=self)
+        )
+
+    def _device(self, rows: Any) -> Device | None:
+        """Where the work is done, unless by the kernels."""
+        return Device.named(self.device) or Device.of(rows)
+
+    def _for_streams(self) -> tuple[Callable[[Any], Any], int]:
+        """What `pauca.stream` applies, and to how many cells: enough to repay a Gram matrix."""
         check_is_fitted(self)
-        return validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
+        model = copy.copy(self).set_params(sparse_output=True)
+        model._sklearn_output_config, model.components_ = (
+            {"transform": "default"},
+            on_host(self.components_),
+        )
+        del model._memory
+        return model.transform, int(np.clip(8 * model.components_.size, BLOCK_CELLS, SMALL_CELLS))
 
     def _goal(self) -> Goal:
         return Goal.checked(self.alpha, self.n_nonzero, self.max_error, self.penalty, self.positive)
@@ -257,15 +333,15 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return replace(goal, alpha=self.alpha_)
 
     def _check_loaded(self) -> None:
-        atoms = as_matrix(self.components_, "components_")
+        atoms = as_matrix(on_host(self.components_), "components_")
         require_finite(atoms, "components_")
         self._fitted_goal()
-        if atoms.shape != (len(self._memory.uses), self.n_features_in_):
+        if atoms.shape != self._memory.checked_shape() or atoms.shape[1] != self.n_features_in_:
             raise ValueError(f"components_ has the wrong shape, {atoms.shape}")
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.components_)
+        return self.components_.shape[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -274,13 +350,11 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return tags
 
 
-def _peak(X: np.ndarray, workers: Workers) -> float:
-    """The largest magnitude in `X`, which may have gaps but no infinity."""
-
-    def step(rows: slice) -> float:
-        peak = peak_of(X[rows])
-        if not np.isfinite(peak):
-            require_finite(X[rows], "X", rows.start, allow_nan=True)
-        return peak
-
-    return max(workers.map(step, len(X), max(1, 2**18 // X.shape[1])))
+def _like(example: Any, values: Any) -> Any:
+    """In the library, place and dtype of the example."""
+    home = Device.of(example)
+    return (
+        home.put(values, example.dtype)
+        if home
+        else on_host(values).astype(example.dtype, copy=False)
+    )

@@ -57,6 +57,17 @@ class Goal:
         """Whether it is an elastic net, which the lasso's solver takes as it is."""
         return type(self.penalty) in (L1, ElasticNet) or self.alpha == 0
 
+    @property
+    def is_lasso(self) -> bool:
+        return self.is_convex and not self.is_greedy
+
+    def lasso_terms(self, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The alpha and the ridge of each atom, once it is divided by its length."""
+        share, used = getattr(self.penalty, "l1_ratio", 1.0), lengths > 0
+        lengths = np.where(used, lengths, 1)
+        alphas = np.where(used, self.alpha * share / lengths, np.inf)
+        return alphas, self.alpha * (1 - share) * self.unit / lengths / lengths
+
     def in_units_of(self, scale: float) -> "Goal":
         """For rows that were divided by `scale`. Rounding keeps their units from showing."""
         alpha, max_error = (

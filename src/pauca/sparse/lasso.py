@@ -24,11 +24,8 @@ class Lasso(Coder):
     )
 
     def _prepare(self, D: np.ndarray, n_rows: int) -> None:
-        goal, atoms = self._goal, self._unit_atoms(D, n_rows)
-        share, used = getattr(goal.penalty, "l1_ratio", 1.0), atoms.lengths > 0
-        lengths = np.where(used, atoms.lengths, 1)
-        penalties = np.where(used, goal.alpha * share / lengths, np.inf)
-        ridges = goal.alpha * (1 - share) * goal.unit / lengths / lengths
+        goal, atoms = self._goal, self._unit_atoms(D)
+        penalties, ridges = goal.lasso_terms(atoms.lengths)
         capacity = len(D) if ridges.any() else min(D.shape)
         reflection = 0.0 if goal.positive else -1.0
         self._problem = Problem(

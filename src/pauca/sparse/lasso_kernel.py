@@ -18,10 +18,10 @@ from pauca.kernels.dense import LANES, add_scaled, row_dot, squares
 from pauca.kernels.jit import kernel, routine
 from pauca.kernels.signals import (
     SCAN,
-    WORK_BETWEEN_RETURNS,
     Signals,
     fill_tile,
     index_mask,
+    should_return,
     subtract_atoms,
     take_row,
     write_sorted,
@@ -93,9 +93,9 @@ def solve_rows(
     filled = unsolved = 0
     work = 0.0
     for row in range(len(X)):
-        if work > WORK_BETWEEN_RETURNS or filled + problem.capacity > len(values):
-            return row, filled, unsolved
         place = row % tile_rows
+        if should_return(work, place) or filled + problem.capacity > len(values):
+            return row, filled, unsolved
         if place == 0:
             rows = fill_tile(X, row, signals)
             if len(problem.gram):

@@ -23,7 +23,7 @@ class Pursuit(Coder):
         # An error of exactly 0 would mean that none was asked for.
         max_error = 0.0 if goal.max_error is None else max(float(goal.max_error), 1e-320)
         self._problem = Problem(
-            *self._unit_atoms(D, n_rows), capacity, max_error, reflection, 2.0**-24, 0.0
+            *self._unit_atoms(D), capacity, max_error, reflection, 2.0**-24, 0.0
         )
 
     def _first_rows(self, X: np.ndarray, *by_row: np.ndarray) -> Codes:

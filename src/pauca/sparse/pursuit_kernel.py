@@ -15,10 +15,10 @@ from pauca.kernels.dense import row_dot, squares
 from pauca.kernels.jit import kernel, routine
 from pauca.kernels.signals import (
     SCAN,
-    WORK_BETWEEN_RETURNS,
     Signals,
     fill_tile,
     index_mask,
+    should_return,
     subtract_atoms,
     take_row,
     write_sorted,
@@ -81,9 +81,9 @@ def pursue_rows(
     tile_rows, features = signals.tile.shape
     filled, work = 0, 0.0
     for index in range(len(X)):
-        if work > WORK_BETWEEN_RETURNS or filled + problem.capacity > len(values):
-            return index, filled
         place = index % tile_rows
+        if should_return(work, place) or filled + problem.capacity > len(values):
+            return index, filled
         if place == 0:
             rows = fill_tile(X, index, signals)
             np.dot(signals.tile[:rows], problem.columns, signals.correlations[:rows])

@@ -1,28 +1,31 @@
 """Which atoms can be spared, and where they would do more good."""
 
+from typing import Any
+
 import numpy as np
 
+from pauca.rows.devices import namespace, on_host
 from pauca.rows.workers import Workers
 from pauca.sparse.goal import Goal
 
 _REDUNDANT_WORTH = 0.3  # of the median atom's
 
 
-def redundant_atoms(atoms: np.ndarray, code_code: np.ndarray, workers: Workers) -> np.ndarray:
+def redundant_atoms(atoms: Any, energies: Any, workers: Workers) -> np.ndarray:
     """The few atoms whose loss would cost far less than most, the cheapest first.
 
     An atom's worth is the energy of its codes that its nearest neighbour could not take over.
     Of two neighbours only the weaker is discounted, so both never go at once.
     """
-    energies = code_code.diagonal()
+    xp, n_atoms = namespace(atoms), atoms.shape[0]
 
     def worth(part: slice) -> np.ndarray:
-        stronger = energies > energies[part, None]
-        likeness = np.max((atoms[part] @ atoms.T) ** 2, axis=1, where=stronger, initial=0)
-        return energies[part] * (1 - likeness)
+        stronger = energies > energies[part][:, None]
+        likeness = xp.max(xp.where(stronger, (atoms[part, :] @ atoms.T) ** 2, 0), axis=1)
+        return on_host(energies[part] * (1 - likeness))
 
-    worths = np.concatenate(list(workers.map(worth, len(atoms), 512)))
-    cheapest = np.argsort(worths)[: 1 + len(atoms) // 32]
+    worths = np.concatenate(list(workers.map(worth, n_atoms, 512)))
+    cheapest = np.argsort(worths)[: 1 + n_atoms // 32]
     return cheapest[worths[cheapest] < _REDUNDANT_WORTH * np.median(worths)]
 
 

@@ -1,12 +1,18 @@
 """Where dictionary learning starts: the data's scale, a penalty to suit it, and first atoms."""
 
+from typing import Any
+
 import numpy as np
 
 from pauca.penalties import Penalty, Power
+from pauca.rows.checks import as_matrix, require_finite
+from pauca.rows.devices import Device, on_host, rows_at
 from pauca.rows.order import Shuffled
+from pauca.rows.workers import Workers
 
 _SAMPLE_CELLS = 2**18
 _LEAST_SAMPLE_ROWS = 1024
+_WIDEST_RANGE = 1e15  # beyond this many spreads, a value's square overflows the sums
 
 
 def spread_of(X: np.ndarray) -> float:
@@ -30,7 +36,30 @@ def spread_of(X: np.ndarray) -> float:
 
 def peak_of(X: np.ndarray) -> float:
     """The largest magnitude among the known cells, or 0."""
+    if device := Device.of(X):
+        return float(device.xp.max(device.xp.where(device.xp.isnan(X), 0, device.xp.abs(X))))
     return float(np.fmax.reduce([np.fmax.reduce(X, None), -float(np.fmin.reduce(X, None)), 0.0]))
+
+
+def checked_peak(X: Any, workers: Workers) -> float:
+    """Likewise, and an error if that is infinite."""
+
+    def step(rows: slice) -> float:
+        if not np.isfinite(peak := peak_of(X[rows, :])):
+            require_finite(X[rows, :], "X", rows.start, allow_nan=True)
+        return peak
+
+    return max(
+        workers.map(step, X.shape[0], max(1, 2 ** (26 if Device.of(X) else 18) // X.shape[1]))
+    )
+
+
+def require_range(peak: float, scale: float) -> None:
+    if peak > _WIDEST_RANGE * scale:
+        raise ValueError(
+            f"X holds a value of size {peak:.3g}, but usual ones are near {scale:.3g}; "
+            "remove such rows, as nothing can be learned beside them"
+        )
 
 
 def wild_length(X: np.ndarray, scale: float) -> float:
@@ -45,10 +74,12 @@ def wild_length(X: np.ndarray, scale: float) -> float:
 
 def _sample(X: np.ndarray) -> np.ndarray:
     count = max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1])
-    if count >= len(X):
-        return X.astype(np.float64, order="C")
-    order = Shuffled(len(X), np.random.RandomState(0))
-    return X[order.following(0)(slice(0, count))].astype(np.float64, order="C")
+    rows = on_host(X) if count >= X.shape[0] else _some(X, count, np.random.RandomState(0))
+    return rows.astype(np.float64, order="C")
+
+
+def _some(X: Any, count: int, random: np.random.RandomState) -> np.ndarray:
+    return on_host(rows_at(X, Shuffled(X.shape[0], random).following(0)(slice(0, count))))
 
 
 def default_alpha(spread: float, n_features: int, penalty: Penalty | None = None) -> float:
@@ -74,12 +105,24 @@ def first_atoms(
 ) -> np.ndarray:
     """Rows of `X`, and random directions where those run out."""
     atoms = np.zeros((n_atoms, X.shape[1]))
-    count = min(n_atoms, len(X))
-    atoms[:count] = X[Shuffled(len(X), random).following(0)(slice(0, count))]
+    atoms[: X.shape[0]] = _some(X, min(n_atoms, X.shape[0]), random)
     atoms = np.fmax(atoms, 0) if positive else np.nan_to_num(atoms)
     empty = ~atoms.any(axis=1)
     atoms[empty] = random.standard_normal((empty.sum(), X.shape[1]))
     return unit_rows(abs(atoms) if positive else atoms)
+
+
+def given_atoms(dict_init: Any, n_atoms: int | None, n_features: int, positive: bool) -> np.ndarray:
+    atoms = as_matrix(on_host(dict_init), "dict_init")
+    shape = (n_atoms or max(len(atoms), 1), n_features)
+    if atoms.shape != shape:
+        raise ValueError(f"dict_init has shape {atoms.shape}, but {shape} is needed")
+    require_finite(atoms, "dict_init")
+    if not atoms.any(axis=1).all():
+        raise ValueError(f"dict_init[{np.argmin(atoms.any(axis=1))}] is all zeros")
+    if positive and atoms.min() < 0:
+        raise ValueError("dict_init has negative entries; drop it or positive_atoms")
+    return unit_rows(atoms)
 
 
 def unit_rows(atoms: np.ndarray) -> np.ndarray:
