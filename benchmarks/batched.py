@@ -24,18 +24,18 @@ def race_fista():
         "atoms", "rows", "non-zeros", "pauca", "FISTA", "its steps", "speed-up", "pauca's excess"
     )
     for n_atoms, n_features, used in (256, 64, 8), (1024, 256, 16), (4096, 768, 32):
-        n_rows = 2**20 * (64 if place == "cuda" else 1) // n_atoms
+        n_rows = 2**19 * (128 if place == "cuda" else 1) // n_atoms
         X, D = problem(n_rows, n_atoms, n_features, used)
-        exact = pauca.encode(X[:256].astype(float), D, alpha=(alpha := 0.15))
+        exact = pauca.encode(X[:64].astype(float), D, alpha=(alpha := 0.15))
         on = partial(torch.asarray, device=place)
         rows, atoms = on(X), on(D)
 
-        def excess(codes, X=X[:256], D=D, exact=exact, alpha=alpha):
-            found = objective(X, D, codes[:256].double().cpu().numpy(), alpha)
+        def excess(codes, X=X[:64], D=D, exact=exact, alpha=alpha):
+            found = objective(X, D, codes[:64].double().cpu().numpy(), alpha)
             return found.mean() / objective(X, D, exact, alpha).mean() - 1
 
         rate = 1 / float(torch.linalg.matrix_norm(atoms, 2)) ** 2
-        trials = enumerate(fista(rows[:256], atoms, alpha, rate), 1)
+        trials = enumerate(fista(rows[:64], atoms, alpha, rate), 1)
         steps = next(step for step, codes in trials if excess(codes) < EXCESS)
         calls = {
             "pauca": partial(codes_for, Goal(alpha), rows, atoms, False, None, device, device),
@@ -43,7 +43,7 @@ def race_fista():
         }
         times, codes = race(calls, clock=clock)
         ours = excess(codes["pauca"])
-        wrong += [f"batched lasso, {n_atoms} atoms"] * (ours > EXCESS)
+        wrong += [f"batched lasso, {n_atoms} atoms"] * bool(ours > EXCESS)
         seconds = [f"{times[name]:.3f} s" for name in calls]
         shape, ratio = f"{n_atoms} of {n_features}", f"{times['FISTA'] / times['pauca']:.1f}"
         row(

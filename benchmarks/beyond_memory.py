@@ -8,12 +8,15 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 
 import pauca
 from benchmarks.measuring import header, row
 from benchmarks.problems import photograph_patches
+from pauca.streams.runners import Cluster
 
 GIGABYTES = 10
 
@@ -57,55 +60,67 @@ def cluster():
     from distributed import Client, LocalCluster
 
     with tempfile.TemporaryDirectory() as folder:
-        patches, table = write_patches(Path(folder) / "rows.npy", 2 * 10**6), Path(folder) / "t.npy"
-        np.save(table, gappy_table(2 * 10**6))
-        held_out = photograph_patches(16)[1]
-        coder = pauca.SparseCoding(512, random_state=0).fit(patches)
-        tasks = {
-            "learn 512 atoms": lambda **on: (
-                -pauca.SparseCoding(512, random_state=0, n_jobs=1)
-                .fit(patches, **on)
-                .score(held_out)
-            ),
-            "learn 2,048 atoms": lambda **on: (
-                -pauca.SparseCoding(2048, tol=0.01, random_state=0, n_jobs=1)
-                .fit(patches, **on)
-                .score(held_out)
-            ),
-            "encode": lambda **on: (
-                pauca.stream(
-                    coder.set_params(n_jobs=1), patches, Path(folder) / "codes", **on
-                ).values
-            ),
-            "fit 5 factors": lambda **on: pauca.FactorAnalysis(5, n_jobs=1).fit(table, **on).cost_,
-        }
-        runs = [{name: wall_time(task) for name, task in tasks.items()}]
+        tasks = _cluster_tasks(Path(folder))
+        runs = [{name: _traced(task, None) for name, task in tasks.items()}]
         for n_workers in 1, 2:
             options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-            with LocalCluster(n_workers, **options) as workers, Client(workers) as client:
+            with LocalCluster(n_workers=n_workers, **options) as workers, Client(workers) as client:
                 client.run(_load_kernels)
-                runs.append(
-                    {n: wall_time(partial(task, scheduler=client)) for n, task in tasks.items()}
-                )
+                runs.append({name: _traced(task, client) for name, task in tasks.items()})
     header(
         "task",
         "one process",
         "one worker",
         "two workers",
         "two over one",
-        "result over one process's",
+        "result beside one process's",
+        "rounds",
+        "tasks",
+        "sent",
     )
     for name in tasks:
-        (_, alone), (one, first), (two, second) = each = [run[name] for run in runs]
-        row(
-            name,
-            *(f"{seconds:.1f} s" for seconds, _ in each),
-            f"{one / two:.2f}",
-            f"{second / alone - 1:.1e}",
-        )
-        if first != second:
-            return [f"{name} depends on the number of workers"]
-    return None
+        alone, one, two = each = [run[name] for run in runs]
+        change, sent = f"{two.result / alone.result - 1:+.0e}", f"{two.sent / 1e6:,.1f} MB"
+        times = *(f"{run.seconds:.1f} s" for run in each), f"{one.seconds / two.seconds:.2f}"
+        row(name, *times, change, two.rounds, two.tasks, sent)
+    return [f"{n} depends on the workers" for n in tasks if runs[1][n].result != runs[2][n].result]
+
+
+def _cluster_tasks(folder):
+    patches, table = write_patches(folder / "rows.npy", 2 * 10**6), folder / "table.npy"
+    np.save(table, gappy_table(2 * 10**6))
+    held_out = photograph_patches(16)[1][:2000]
+    coder = pauca.SparseCoding(512, tol=0.1, random_state=0).fit(patches).set_params(n_jobs=1)
+
+    def learn(n_atoms, tol, scheduler):
+        model = pauca.SparseCoding(n_atoms, tol=tol, random_state=0, n_jobs=1)
+        return model.fit(patches, scheduler=scheduler).score(held_out)
+
+    def encode(scheduler):
+        return pauca.stream(coder, patches, folder / "codes", scheduler=scheduler).values
+
+    def factors(scheduler):
+        return pauca.FactorAnalysis(5, n_jobs=1).fit(table, scheduler=scheduler).cost_
+
+    learning = {"learn 512 atoms": (512, 4e-3), "learn 2,048 atoms": (2048, 0.02)}
+    tasks = {name: partial(learn, *settings) for name, settings in learning.items()}
+    return tasks | {"encode": encode, "fit 5 factors": factors}
+
+
+def _traced(task, client):
+    import psutil
+
+    def sent():
+        return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+
+    with (
+        patch.object(Cluster, "map", autospec=True, side_effect=Cluster.map) as rounds,
+        patch.object(Cluster, "_submitted", autospec=True, side_effect=Cluster._submitted) as jobs,
+    ):
+        before = sent()
+        seconds, result = wall_time(partial(task, client))
+    counts = {"rounds": rounds.call_count, "tasks": jobs.call_count - rounds.call_count}
+    return SimpleNamespace(seconds=seconds, result=result, sent=sent() - before, **counts)
 
 
 def write_patches(path, n_rows):

@@ -4,7 +4,6 @@ Inputs and outputs are binary codes, with a row for each pair.
 """
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from pauca.codes.making import binarise, random_words, require_sizes
-from pauca.codes.theory import all_covered, require_words
+from pauca.codes.theory import willshaw_capacity, willshaw_spurious
 from pauca.rows.checks import require_choice, require_number
 
 __all__ = [
@@ -123,35 +122,6 @@ class CovarianceMemory(_Memory):
         high, low = (drives.mean(axis=0, where=side) for side in sides)
         noise = np.mean([drives.var(axis=0, ddof=1, where=side) for side in sides])
         return float(np.mean(high - low) ** 2 / noise)
-
-
-def willshaw_spurious(n_units: int, n_active: int, n_pairs: int) -> float:
-    """The expected spurious ones in a recall, for random words of this kind on both sides.
-
-    The textbook's (n_units - n_active) * fill ** n_active is too low: synapses are not independent.
-    """
-    require_words(n_units, n_active)
-    require_number(n_pairs, "n_pairs", 1, kind=Integral)
-    return (n_units - n_active) * all_covered(
-        n_units, n_active, lambda missed: (1 - (1 - missed) * n_active / n_units) ** (n_pairs - 1)
-    )
-
-
-def willshaw_capacity(n_units: int, n_active: int, spurious: float = 1.0) -> int:
-    """The most random pairs for which a recall has no more than this many spurious ones."""
-    require_number(n_active, "n_active", 1, n_units - 1, Integral)
-    require_number(spurious, "spurious", 0, (n_units - n_active) / 2)
-    low, high = 1, 2
-    while willshaw_spurious(n_units, n_active, high) <= spurious:
-        low, high = high, 2 * high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (
-            (middle, high)
-            if willshaw_spurious(n_units, n_active, middle) <= spurious
-            else (low, middle)
-        )
-    return low
 
 
 def willshaw_experiment(

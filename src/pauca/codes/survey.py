@@ -28,8 +28,6 @@ def against_density(n_units: int = 100, random_state: Any = 0) -> pd.DataFrame:
     one_pass_accuracy
         For random labels of `n_units` random items.
     """
-    from pauca.memory import willshaw_capacity
-
     require_number(n_units, "n_units", 12, 1000, Integral)
     random, rows = check_random_state(random_state), {}
     positions = (np.arange(2 * n_units) + 0.5) / (2 * n_units)
@@ -43,7 +41,7 @@ def against_density(n_units: int = 100, random_state: Any = 0) -> pd.DataFrame:
             "density": k / n_units,
             "capacity": math.log2(theory.capacity(n_units, k)),
             "ghosts": robustness.interference(words, 10, random_state=random).ghosts,
-            "associations": willshaw_capacity(n_units, k, k / 100),
+            "associations": theory.willshaw_capacity(n_units, k, k / 100),
             "fault_tolerance": robustness.fault_tolerance(words, n_units // 4, random_state=random),
             "generalisation": np.mean(
                 [readout.generalisation(fields, each, 20, 4, random) for each in sectors]

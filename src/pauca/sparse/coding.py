@@ -23,6 +23,8 @@ from pauca.sparse.pursuit import Pursuit
 from pauca.streams.applying import by_blocks
 from pauca.streams.source import is_streamed
 
+_CACHED_CELLS = 2**21  # the kernels read the whole of a larger dictionary from memory at each step
+
 
 def encode(
     X: ArrayLike,
@@ -106,7 +108,8 @@ def codes_for(
         )
     require_finite(D, "D")
     with Workers(n_jobs) as workers:
-        if n_rows and (device or (n_atoms > MOST_GRAM_ATOMS and can_batch(goal) and n_rows > 8)):
+        huge = n_atoms > MOST_GRAM_ATOMS and n_atoms * n_features > _CACHED_CELLS
+        if n_rows and (device or (huge and can_batch(goal) and n_rows > 8)):
             codes, unsolved = batched_codes(goal, X, D, sparse_output, workers, device, home)
         else:
             codes, unsolved = _kernel_codes(goal, X, on_host(D), sparse_output, workers)

@@ -21,8 +21,8 @@ _WATCHED_ROWS = 4096
 _MOST_TASKS = 1024
 _SMALL_ERROR = 0.1  # of the variance
 
-# A task's share of a round, in rows x atoms x features: from 0.1 seconds to a minute.
-_LEAST_WORK, _MOST_WORK = 2**30, 2**39
+# A task's share of a round, in rows x atoms x features: from 0.05 seconds to a minute.
+_LEAST_WORK, _MOST_WORK = 2**29, 2**39
 
 
 @dataclass

@@ -59,9 +59,10 @@ class Schedule:
     def batches(self, seen: int, n_rows: int | None = None, shares: int = 1) -> Iterator[Batch]:
         """Without end. The window holds at most `n_rows`, and each batch splits into `shares`."""
         largest = shares * max(1, _MOST_BATCH_CELLS // self.n_features)
+        per_window = _BATCHES_PER_WINDOW // min(shares, 2)  # every share pays for each update
         while True:
             window = min(self.window(seen), n_rows or self.window(seen))
-            size = shares * max(1, min(window // _BATCHES_PER_WINDOW, largest) // shares)
+            size = shares * max(1, min(window // per_window, largest) // shares)
             yield self._batch(seen, size, window)
             seen += size
 

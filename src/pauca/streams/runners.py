@@ -1,7 +1,10 @@
 """Who works on a source's rows: this process, or a Dask cluster. Results come back in order."""
 
+import ctypes
 import logging
+import os
 import pickle
+import platform
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +22,7 @@ BlockStep = Callable[[Any, int], Any]
 """Takes an array or frame, and the number of its first row."""
 
 _PATIENCE = 10  # seconds
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # in malloc.h
 
 
 class Runner:
@@ -142,5 +146,21 @@ def _on_part(step: BlockStep, block_rows: int, part: Part) -> list[Any]:
 
 
 def _on_worker(task: Callable[[Any], Any], job: Any, threads: int) -> Any:
-    with threads_limited(threads):
+    with threads_limited(threads), _keeping_freed_memory():
         return task(job)
+
+
+@contextmanager
+def _keeping_freed_memory() -> Iterator[None]:
+    """Dask has glibc hand every freed array back to the system, which doubles NumPy's time."""
+    setting = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not setting.isdigit() or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_MMAP_THRESHOLD, 2**25)
+    mallopt(_TRIM_THRESHOLD, 2**28)
+    try:
+        yield
+    finally:
+        mallopt(_TRIM_THRESHOLD, int(setting))

@@ -4,14 +4,17 @@ A round takes one product with the whole dictionary. Each row then lists the ato
 those that pull hardest, and solves over those alone. A row leaves once no atom would improve it.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pauca.rows.devices import Device, namespace
-from pauca.rows.workers import blocks
+import numpy as np
+
+from pauca.rows.devices import Device, namespace, on_host
 from pauca.sparse.batched.shortlists import Shortlists, improved, listed, times
 
 _MOST_ROUNDS = 300
-_NEWCOMERS = 16
+_NEWCOMERS = 8  # for a row in one round, and half as many again as it uses
+_SMALLEST_PART = 16  # `most_cells` over this is too little work for a call of its own
 
 
 class Problem(NamedTuple):
@@ -23,101 +26,111 @@ class Problem(NamedTuple):
     most_cells: int  # in one array
 
 
+class _Rows(NamedTuple):
+    """Those still at work. Every field has a row for each."""
+
+    numbers: Any
+    X: Any
+    known: Any  # has no columns if all is known
+    scales: Any
+    atoms: Any
+    weights: Any
+    residual: Any
+    error: Any  # how far the weights in use are from their optimum
+
+    def at(self, chosen: Any) -> "_Rows":
+        return _Rows(*(namespace(each).take(each, chosen, axis=0) for each in self))
+
+
 def solve(X: Any, known: Any, scales: Any, problem: Problem) -> tuple[Shortlists, int]:
     """For rows that were divided by `scales`, with zeros where they are not `known`.
 
     Also returns how many did not reach the optimum.
     """
-    xp, device = namespace(X), Device.of(X) or Device()
-    n_rows, n_atoms, eps = X.shape[0], problem.atoms.shape[0], xp.finfo(X.dtype).eps
-    rows, codes = (
-        device.arange(n_rows),
-        Shortlists(*(device.zeros((n_rows, 0), t) for t in (xp.int64, X.dtype))),
-    )
-    residual, own_error, done = X, device.zeros((n_rows, 1), X.dtype), []
-    floor = 16 * eps * xp.linalg.vector_norm(X, axis=1, keepdims=True)
+    xp, device, none = namespace(X), Device.of(X) or Device(), X[:, :0]
+    numbers, known = device.arange(X.shape[0])[:, None], none if known is None else known
+    rows = _Rows(numbers, X, known, scales, xp.astype(none, xp.int64), none, X, 0 * scales)
+    done = []
     for rounds_left in reversed(range(_MOST_ROUNDS)):
-        pulls = residual @ problem.atoms.T
-        excess = (pulls if problem.positive else xp.abs(pulls)) - problem.alphas / scales
-        tol = floor + max(problem.slack, 1e-10) * xp.min(problem.alphas) / scales
-        tol = tol + 4 * eps * xp.sum(xp.abs(codes.weights), axis=1, keepdims=True)
-        size = int(xp.max(xp.count_nonzero(codes.weights, axis=1)))
-        hardest = xp.argsort(-excess, axis=1, stable=False)[
-            :, : min(2 * size + _NEWCOMERS, n_atoms)
-        ]
-        in_use = xp.where(codes.weights != 0, codes.atoms, -1)
-        new = ~xp.any(hardest[:, :, None] == in_use[:, None, :], axis=2)
-        # The twin of an atom in use has that atom's error, and would only unsettle it.
-        wanted = new & (xp.take_along_axis(excess, hardest, axis=1) > tol + own_error)
-        going = xp.any(wanted, axis=1) | (own_error > tol)[:, 0]
-        unsolved = int(xp.count_nonzero(going))
-        going = going & (rounds_left > 0)
-        done.append((rows[~going], Shortlists(codes.atoms[~going], codes.weights[~going])))
-        if not unsolved or not rounds_left:
+        listing, widths = _with_newcomers(rows, problem)
+        unsolved = int(xp.count_nonzero(widths))
+        by_width, n_done = xp.argsort(widths), widths.shape[0] - unsolved * (rounds_left > 0)
+        done.append(rows.at(by_width[:n_done]))
+        if n_done == widths.shape[0]:
             break
-        codes = _with_newcomers(codes, hardest, wanted, size + size // 2 + _NEWCOMERS)
-        rows, X, scales, floor = rows[going], X[going], scales[going], floor[going]
-        known = None if known is None else known[going]
-        atoms, weights, present = (each[going] for each in codes)
-        pieces = [
-            _refit(
-                X[part, :],
-                None if known is None else known[part, :],
-                scales[part, :],
-                Shortlists(atoms[part, :], weights[part, :]),
-                present[part, :],
-                problem,
-            )
-            for part in blocks(X.shape[0], _rows_at_once(atoms.shape[1], X.shape[1], problem))
-        ]
-        weights, residual, own_error = map(xp.concat, zip(*pieces, strict=True))
-        codes = Shortlists(atoms, weights)
-    return in_order(done), unsolved
+        by_width, widths = by_width[n_done:], on_host(xp.take(widths, by_width[n_done:]))
+        parts = _alike(widths, X.shape[1], problem.most_cells)
+        rows = _joined(
+            [_refit(listing.at(by_width[p]), int(widths[p][-1]), problem) for p in parts]
+        )
+    rows = _joined(done)
+    rows = rows.at(xp.argsort(rows.numbers[:, 0]))
+    return Shortlists(xp.clip(rows.atoms, min=0), rows.weights), unsolved
 
 
-def _with_newcomers(codes: Shortlists, hardest: Any, wanted: Any, most: int) -> Any:
-    """Atoms, weights, and which places are taken. Those come first, and the atoms in use lead."""
-    xp = namespace(hardest)
-    present = xp.concat([codes.weights != 0, wanted], axis=1)
-    width = min(most, int(xp.max(xp.count_nonzero(present, axis=1))))
-    order = xp.argsort(xp.astype(~present, xp.int8), axis=1, stable=True)[:, :width]
-    atoms = xp.concat([codes.atoms, hardest], axis=1)
-    weights = xp.concat([codes.weights, xp.zeros_like(hardest, dtype=codes.weights.dtype)], axis=1)
-    return [xp.take_along_axis(each, order, axis=1) for each in (atoms, weights, present)]
+def _with_newcomers(rows: _Rows, problem: Problem) -> tuple[_Rows, Any]:
+    """Lists with -1 after their ends, and their lengths, which are 0 for rows that are solved."""
+    xp, eps = namespace(rows.X), namespace(rows.X).finfo(rows.X.dtype).eps
+    pulls = rows.residual @ problem.atoms.T
+    lack = problem.alphas / rows.scales - (pulls if problem.positive else xp.abs(pulls))
+    tol = max(problem.slack, 1e-10) * xp.min(problem.alphas) / rows.scales
+    tol += 16 * eps * xp.linalg.vector_norm(rows.X, axis=1, keepdims=True)
+    tol += 4 * eps * xp.sum(xp.abs(rows.weights), axis=1, keepdims=True)
+    in_use = xp.where(rows.weights != 0, rows.atoms, -1)
+    sizes = xp.count_nonzero(rows.weights, axis=1, keepdims=True)
+    count = min(3 * int(xp.max(sizes)) // 2 + _NEWCOMERS, pulls.shape[1])
+    hardest = xp.argsort(lack, axis=1, stable=False)[:, :count]
+    # The twin of an atom in use has that atom's error, and would only unsettle it.
+    wanted = xp.take_along_axis(lack, hardest, axis=1) < -(tol + rows.error)
+    wanted &= ~xp.any(hardest[:, :, None] == in_use[:, None, :], axis=2)
+    wanted &= xp.cumulative_sum(xp.astype(wanted, xp.int64), axis=1) <= sizes // 2 + _NEWCOMERS
+    atoms = xp.concat([in_use, xp.where(wanted, hardest, -1)], axis=1)
+    weights = xp.concat([rows.weights, xp.zeros_like(hardest, dtype=rows.X.dtype)], axis=1)
+    order = xp.argsort(xp.astype(atoms < 0, xp.int8), axis=1)
+    atoms, weights = (xp.take_along_axis(each, order, axis=1) for each in (atoms, weights))
+    going = xp.any(wanted, axis=1) | (rows.error > tol)[:, 0]
+    widths = xp.where(going, xp.clip(xp.count_nonzero(atoms >= 0, axis=1), min=1), 0)
+    return rows._replace(atoms=atoms, weights=weights), widths
 
 
-def _rows_at_once(width: int, n_features: int, problem: Problem) -> int:
-    return max(1, problem.most_cells // (width * max(width, n_features)))
+def _alike(widths: np.ndarray, n_features: int, most_cells: int) -> Iterator[slice]:
+    """Stretches of rising widths that fit in memory, and waste little on the padding."""
+    stop = len(widths)
+    while stop:
+        width = int(widths[stop - 1])
+        most = max(1, most_cells // (width * max(width, n_features)))
+        similar = stop - int(widths.searchsorted(0.7 * width))
+        start = max(0, stop - min(most, max(similar, most // _SMALLEST_PART)))
+        yield slice(start, stop)
+        stop = start
 
 
-def _refit(
-    X: Any, known: Any, scales: Any, codes: Shortlists, present: Any, problem: Problem
-) -> tuple[Any, Any, Any]:
-    """Better weights, their residual, and how far those in use are from their optimum."""
-    xp, device = namespace(X), Device.of(X) or Device()
-    atoms = listed(problem.atoms, codes.atoms) * xp.astype(present, X.dtype)[:, :, None]
-    atoms = atoms if known is None else atoms * known[:, None, :]
-    alphas, ridges = (
-        listed(problem.alphas, codes.atoms) / scales,
-        listed(problem.ridges, codes.atoms),
-    )
-    eye = xp.eye(atoms.shape[1], dtype=X.dtype, device=device.place)
-    gram = atoms @ atoms.mT + eye * ridges[:, None, :]
-    weights = improved(gram, times(atoms.mT, X), alphas, codes.weights, problem.positive)
+def _refit(rows: _Rows, width: int, problem: Problem) -> _Rows:
+    xp, device, X = namespace(rows.X), Device.of(rows.X) or Device(), rows.X
+    listing = rows.atoms[:, :width]
+    present, numbers = xp.astype(listing >= 0, X.dtype), xp.clip(listing, min=0)
+    atoms = listed(problem.atoms, numbers)
+    alphas, ridges = listed(problem.alphas, numbers) / rows.scales, listed(problem.ridges, numbers)
+    if rows.known.shape[1]:
+        atoms *= rows.known[:, None, :]
+    eye = xp.eye(width, dtype=X.dtype, device=device.place)
+    gram = (atoms @ atoms.mT) * (present[:, None, :] * present[:, :, None]) + eye * ridges[
+        :, None, :
+    ]
+    pulls = present * times(atoms.mT, X)
+    weights = improved(gram, pulls, alphas, rows.weights[:, :width], problem.positive)
     residual = X - times(atoms, weights)
     slopes = times(atoms.mT, residual) - ridges * weights - alphas * xp.sign(weights)
-    return weights, residual, xp.max(xp.abs(slopes * xp.sign(weights)), axis=1, keepdims=True)
+    error = xp.max(xp.abs(slopes * xp.sign(weights)), axis=1, keepdims=True)
+    return rows._replace(atoms=listing, weights=weights, residual=residual, error=error)
 
 
-def in_order(pieces: list[tuple[Any, Shortlists]]) -> Shortlists:
-    """Join the codes of some rows, and of some others, by their numbers."""
-    xp = namespace(pieces[0][0])
-    device, width = Device.of(pieces[0][0]) or Device(), max(c.atoms.shape[1] for _, c in pieces)
-    order = xp.argsort(xp.concat([rows for rows, _ in pieces]))
+def _joined(pieces: list[_Rows]) -> _Rows:
+    xp, device = namespace(pieces[0].X), Device.of(pieces[0].X) or Device()
 
-    def padded(part: Any) -> Any:
-        rest = device.zeros((part.shape[0], width - part.shape[1]), part.dtype)
-        return xp.concat([part, rest], axis=1)
+    def stacked(*parts: Any) -> Any:
+        width = max(part.shape[1] for part in parts)
+        rests = (device.zeros((part.shape[0], width - part.shape[1]), part.dtype) for part in parts)
+        return xp.concat([xp.concat(pair, axis=1) for pair in zip(parts, rests, strict=True)])
 
-    fields = zip(*(codes for _, codes in pieces), strict=True)
-    return Shortlists(*(xp.take(xp.concat(list(map(padded, f))), order, axis=0) for f in fields))
+    return _Rows(*map(stacked, *pieces))

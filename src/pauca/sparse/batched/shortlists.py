@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from pauca.rows.devices import Device, namespace, on_host
 
-_GRADIENT_STEPS, _NEWTON_STEPS = 16, 2
+_GRADIENT_STEPS, _NEWTON_STEPS = 10, 2
 
 
 class Shortlists(NamedTuple):
