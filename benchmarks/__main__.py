@@ -29,6 +29,7 @@ SUITES = {
     "cluster": "beyond_memory:cluster",
     "batched": "batched:race_fista",
     "activations": "activations:race_autoencoder",
+    "wide": "wide:everything",
     "commands": "commands:start_up",
 }
 

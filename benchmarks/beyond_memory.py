@@ -26,6 +26,7 @@ def ten_gigabytes():
     with tempfile.TemporaryDirectory() as folder:
         path = write_patches(Path(folder) / "rows.npy", GIGABYTES * 10**9 // 1024)
         streamed, held = (in_new_process(_tasks, path, load) for load in (False, True))
+    held["encode, to one .npz"] = held["encode, to a folder"]
     for name, (seconds, peak) in streamed.items():
         beside = (
             [f"{held[name][0]:.1f} s", f"{held[name][0] / seconds:.0%}"]
@@ -43,7 +44,7 @@ def _tasks(path, load):
     pauca.SparseCoding(2).fit(few), factors.fit(few)  # loads the kernels
     tasks = {"learn 512 atoms": partial(sparse.fit, X)}
     if load:
-        tasks["encode, to a folder"] = tasks["encode, to one .npz"] = partial(sparse.transform, X)
+        tasks["encode, to a folder"] = partial(sparse.transform, X)
     else:
         tasks["encode, to a folder"] = partial(pauca.stream, sparse, X, path.with_name("codes"))
         tasks["encode, to one .npz"] = partial(pauca.stream, sparse, X, path.with_name("c.npz"))
@@ -77,12 +78,13 @@ def cluster():
         "rounds",
         "tasks",
         "sent",
+        "client and scheduler",
     )
     for name in tasks:
         alone, one, two = each = [run[name] for run in runs]
         change, sent = f"{two.result / alone.result - 1:+.0e}", f"{two.sent / 1e6:,.1f} MB"
         times = *(f"{run.seconds:.1f} s" for run in each), f"{one.seconds / two.seconds:.2f}"
-        row(name, *times, change, two.rounds, two.tasks, sent)
+        row(name, *times, change, two.rounds, two.tasks, sent, f"{two.own:.1f} s")
     return [f"{n} depends on the workers" for n in tasks if runs[1][n].result != runs[2][n].result]
 
 
@@ -117,9 +119,10 @@ def _traced(task, client):
         patch.object(Cluster, "map", autospec=True, side_effect=Cluster.map) as rounds,
         patch.object(Cluster, "_submitted", autospec=True, side_effect=Cluster._submitted) as jobs,
     ):
-        before = sent()
+        before, clock = sent(), time.process_time()
         seconds, result = wall_time(partial(task, client))
     counts = {"rounds": rounds.call_count, "tasks": jobs.call_count - rounds.call_count}
+    counts["own"] = time.process_time() - clock
     return SimpleNamespace(seconds=seconds, result=result, sent=sent() - before, **counts)
 
 

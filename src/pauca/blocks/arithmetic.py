@@ -11,6 +11,8 @@ from pauca.blocks.messages import Moments, Slopes
 
 
 class Sum(Function):
+    """`a + b`, for blocks that share no variable."""
+
     exact = True
 
     def __init__(self, *parents: object) -> None:
@@ -49,6 +51,8 @@ class Sum(Function):
 
 
 class Product(Function):
+    """`a * b`, for blocks that share no variable."""
+
     exact = True
 
     def __init__(self, first: object, second: object) -> None:

@@ -93,21 +93,14 @@ def encode(
         if is_image:
             written = write_file(output, coded_patches())
         else:
-            X: Any = open_shards([data], missing, scheduler)
-            X = (
-                only_signals(X, wanted)
-                if X
-                else signal_columns(
-                    read_file(data, separator, decimal, header, sheet, missing), wanted
-                )
-            )
+            if shards := open_shards([data], missing, scheduler):
+                X = only_signals(shards, wanted)
+            else:
+                table = read_file(data, separator, decimal, header, sheet, missing)
+                X = Source.of(signal_columns(table, wanted))
             if X.shape[1] != shape[1]:
-                raise ValueError(
-                    f"its shape is {X.shape}, but the model's atoms have shape {shape}"
-                )
-            written = stream(
-                model, Source.of(X).through(_bare), output, scheduler=scheduler, verbose=True
-            )
+                raise ValueError(f"its shape is {X.shape}, but the atoms have shape {shape}")
+            written = stream(model, X.through(_bare), output, scheduler=scheduler, verbose=True)
     rows = counted(written.rows, "patch", "patches") if is_image else counted(written.rows, "row")
     say(f"Encoded {rows}, with {written.values / written.rows:.1f} non-zeros each on average")
     say(f"Wrote {output}")

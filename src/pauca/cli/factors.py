@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, as_frame, first_rows, open_shards
+from pauca.cli.shards import Scheduler, as_frame, first_table, open_shards
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
 from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table, write_page
 
@@ -66,7 +66,6 @@ def factors(
       pauca factors survey.csv -o results --columns q1:q25 --factors 5
     """
     from pauca.factors.study import scores_of, study
-    from pauca.files.tables import TableFile
     from pauca.files.writing import write_table
     from pauca.rows.progress import progress
     from pauca.streams.applying import check_output, stream
@@ -75,7 +74,7 @@ def factors(
         raise ValueError(f"{output} is a file; -o needs a folder")
     shards = open_shards([table_file], missing, scheduler)
     table = (
-        TableFile(first_rows(shards), [])
+        first_table(shards)
         if shards
         else read_file(table_file, separator, decimal, header, sheet, missing)
     )

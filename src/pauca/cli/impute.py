@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, first_rows, open_shards
+from pauca.cli.shards import Scheduler, as_frame, first_table, open_shards
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
 from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
 from pauca.files.suffixes import has_suffix
@@ -66,7 +66,6 @@ def impute(
       pauca impute shards/ -o filled/ --scheduler tcp://localhost:8786
     """
     from pauca.files.rewriting import write_filled
-    from pauca.files.tables import TableFile
     from pauca.files.writing import require_format
     from pauca.imputation.estimator import MODELS, Imputer
 
@@ -84,7 +83,7 @@ def impute(
                 "shards and .npy files are filled into a folder, .parquet or .npy, without --draws"
             )
         with about(table_file):
-            declared = prepared(TableFile(first_rows(shards), []), types, chosen, ignored)[1]
+            declared = prepared(first_table(shards), types, chosen, ignored)[1]
             _impute_shards(imputer, shards, declared, outputs, interval, scheduler)
         return
     require_format(output)
@@ -120,7 +119,7 @@ def _impute_shards(
     for path in outputs:
         check_output(path, source)
     if not hasattr(source.head, "columns"):
-        places = {name: place for place, name in enumerate(first_rows(source))}
+        places = {name: place for place, name in enumerate(as_frame(source.head))}
         declared = {places[name]: kind for name, kind in declared.items()}
     imputer.set_params(columns=declared).fit(source, scheduler=scheduler)
     say_table(

@@ -115,11 +115,10 @@ def learn(
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
         with about(inputs[0]):
-            X = (
-                only_signals(shards)
-                if shards
-                else signal_columns(read_file(files[0], separator, decimal, header, sheet, missing))
-            )
+            if shards:
+                X = only_signals(shards)
+            else:
+                X = signal_columns(read_file(files[0], separator, decimal, header, sheet, missing))
     else:
         recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)
         X = _sample_patches(files, recipe, patches or _PATCHES, seed)

@@ -16,6 +16,7 @@ from pauca.files.suffixes import ARRAY, has_suffix
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pauca.files.tables import TableFile
     from pauca.streams.source import Source
 
 Scheduler = Annotated[
@@ -63,18 +64,17 @@ def open_shards(
 
 def only_signals(source: Source, wanted: list[str] | None = None) -> Source:
     """The columns that `signal_columns` finds in the first rows."""
-    from pauca.files.tables import TableFile
-
     if not hasattr(source.head, "columns"):
         return source
-    return source.through(
-        itemgetter(list(signal_columns(TableFile(first_rows(source), []), wanted)))
-    )
+    return source.through(itemgetter(list(signal_columns(first_table(source), wanted))))
 
 
-def first_rows(source: Source) -> pd.DataFrame:
+def first_table(source: Source) -> TableFile:
+    """Its first rows, which stand for it in choosing columns."""
+    from pauca.files.tables import typed_table
+
     count = min(1000, source.rows_in(2**20))
-    return as_frame(next(next(source.parts(count)).shard.blocks(count)))
+    return typed_table(as_frame(next(next(source.parts(count)).shard.blocks(count))))
 
 
 def as_frame(rows: Any) -> pd.DataFrame:

@@ -25,6 +25,12 @@ def distinct_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, 
     return values[first], np.bincount(owners, weights)
 
 
+def extreme_rows(values: np.ndarray) -> np.ndarray:
+    """The first row to hold each column's least value, and its greatest, where it has any."""
+    rows = _extreme_rows(readable(values))
+    return rows[rows >= 0]
+
+
 def resolution(distinct: np.ndarray) -> np.ndarray:
     """The step between recorded values, for columns in which values repeat, and else 0."""
     steps = np.diff(np.sort(np.ascontiguousarray(distinct.T)), axis=1)
@@ -36,6 +42,19 @@ def standardised(values: np.ndarray, means: np.ndarray, sds: np.ndarray) -> np.n
     result = np.empty(values.shape)
     _standardise(readable(values), readable(means), 1 / sds, result)
     return result
+
+
+@kernel
+def _extreme_rows(values: np.ndarray) -> np.ndarray:
+    least, most = np.full(values.shape[1], np.inf), np.full(values.shape[1], -np.inf)
+    rows = np.full((2, values.shape[1]), -1)
+    for row in range(len(values)):
+        for i in range(values.shape[1]):
+            if values[row, i] < least[i]:
+                least[i], rows[0, i] = values[row, i], row
+            if values[row, i] > most[i]:
+                most[i], rows[1, i] = values[row, i], row
+    return rows
 
 
 @kernel

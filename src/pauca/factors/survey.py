@@ -14,6 +14,7 @@ import pandas as pd
 
 from pauca.factors.cells import Cells, read_cells
 from pauca.factors.column_types import most_distinct
+from pauca.factors.summaries import extreme_rows
 from pauca.streams.runners import Runner
 from pauca.streams.shards import joined, take
 from pauca.streams.source import BLOCK_CELLS, Source
@@ -104,6 +105,5 @@ def _keep_first(chances: np.ndarray, keys: np.ndarray, group: np.ndarray, count:
 
 def _extreme(numbers: np.ndarray) -> np.ndarray:
     extreme = np.zeros(len(numbers), bool)
-    for ends in np.fmin.reduce(numbers), np.fmax.reduce(numbers):
-        extreme[(numbers == ends).argmax(axis=0)[~np.isnan(ends)]] = True
+    extreme[extreme_rows(numbers)] = True
     return extreme

@@ -107,9 +107,19 @@ def _read_parquet(path: Path, given: Dialect) -> TableFile:
     if not find_spec("pyarrow"):
         raise ValueError("reading parquet needs pyarrow; run pip install pyarrow")
     with path.open("rb") as file:
-        frame = pd.read_parquet(file).rename(columns=str)
-    frame = with_gaps(given.missing, frame) if given.missing else frame
-    return TableFile(frame, [f"{len(frame):,} rows and {frame.shape[1]:,} columns"])
+        try:
+            frame = pd.read_parquet(file).rename(columns=str)
+        except (OSError, LookupError, TypeError, NotImplementedError) as error:
+            raise ValueError(f"it is damaged ({error})") from error
+    return typed_table(with_gaps(given.missing, frame) if given.missing else frame)
+
+
+def typed_table(frame: pd.DataFrame) -> TableFile:
+    """One that came with types of its own."""
+    numbers = frame.select_dtypes("number").items()
+    doubts = {name: _gap_code(cells.to_numpy(float, na_value=np.nan)) for name, cells in numbers}
+    notes = [f"{len(frame):,} rows and {frame.shape[1]:,} columns"]
+    return TableFile(frame, notes, None, {name: each for name, each in doubts.items() if each})
 
 
 def _body(grid: Grid, notes: list[str]) -> tuple[dict[int, list[str]], list[int]]:
@@ -240,15 +250,7 @@ def _parsed(cells: Sequence[str], decimal: str, missing: Sequence[str]) -> tuple
     numbers = as_numbers(cells, decimal)
     if numbers is not None:
         numbers = np.where(np.isin(numbers, _numbers_among(missing, decimal)), np.nan, numbers)
-        odd = np.isin(numbers, _GAP_CODES)
-        usual = abs(numbers[~odd & ~np.isnan(numbers)])
-        if odd.any() and len(usual) > 4 and abs(code := numbers[odd][0]) > 4 * usual.max():
-            return (
-                numbers,
-                f"holds {code:g}, far from its other values. If that is a gap, say "
-                f"--missing={code:g}",
-            )
-        return numbers, ""
+        return numbers, _gap_code(numbers)
     gaps = gap_spellings(cells)
     present = [cell for cell in cells if cell not in gaps]
     words = [cell for cell in present if not _has_digits(cell, decimal)]
@@ -259,6 +261,17 @@ def _parsed(cells: Sequence[str], decimal: str, missing: Sequence[str]) -> tuple
             "Correct that cell, or if it is a gap, name it with --missing"
         )
     return pd.Series([None if cell in gaps else cell for cell in cells], dtype=object), doubt
+
+
+def _gap_code(numbers: np.ndarray) -> str:
+    """The doubt about a value such as -999, if there is one."""
+    odd = np.isin(numbers, _GAP_CODES)
+    usual = abs(numbers[~odd & ~np.isnan(numbers)])
+    if odd.any() and len(usual) > 4 and abs(code := numbers[odd][0]) > 4 * usual.max():
+        return (
+            f"holds {code:g}, far from its other values. If that is a gap, say --missing={code:g}"
+        )
+    return ""
 
 
 def _numbers_among(spellings: Sequence[str], decimal: str) -> Any:

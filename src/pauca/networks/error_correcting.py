@@ -67,7 +67,7 @@ class ErrorCorrecting(Network):
     def _check_parameters(self) -> None:
         self._goal()
         require_number(self.learning_rate, "learning_rate", 0)
-        require_number(self.n_steps, "n_steps", 1, kind=Integral)
+        require_number(self.n_steps, "n_steps", 1, 100_000, Integral)
         require_number(self.batch_size, "batch_size", 1, 256, Integral)
 
     def _start(self, rows: np.ndarray, random: np.random.RandomState) -> None:

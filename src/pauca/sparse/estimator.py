@@ -147,33 +147,23 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             running(scheduler, source, self.n_jobs) as runner,
             progress("Learning", self.verbose) as advance,
         ):
-            rows = (
-                sample_of(source, self.n_components or 0, random, runner)
-                if source
-                else self._rows(X, True)
-            )
+            if source:
+                X, rows = source.head, sample_of(source, self.n_components or 0, random, runner)
+            else:
+                rows = self._rows(X, fresh=True)
             memory, rules, alpha = self._started(rows, workers, random)
-            schedule = Schedule(rules.goal, *memory.atoms.shape)
+            schedule, n_rows = Schedule(rules.goal, *memory.atoms.shape), (source or rows).shape[0]
             if self.dict_init is None:
-                schedule = schedule.with_warm_up(self.max_iter, (source or rows).shape[0])
-            rest = source if source and len(source) > len(rows) else None
+                schedule = schedule.with_warm_up(self.max_iter, n_rows)
+            rest = source if n_rows > rows.shape[0] else None
             fit = Fit(rows, rest, rules, schedule, kept.seed, workers, runner)
-            state = kept.resumed(rows, (source or rows).shape[0]) or Progress(memory)
-            rounds = fit.rounds(state, self.max_iter)
-            while (gain := state.gain(schedule)) > self.tol and (later := next(rounds, None)):
-                kept.keep(state := later)
-                advance(self.tol / gain)  # the gain falls about as one over the time spent
-            kept.keep(state, final=True)
-            self._keep_first(source.head if source else X, rows, alpha, fit.best_atoms(state))
-        self._memory, self.n_iter_, self.converged_ = (
-            state.memory,
-            state.memory.steps,
-            gain <= self.tol,
-        )
-        scale = memory.scale if self.max_error is None else 1
-        self.learning_curve_ = np.array(
-            [(seen, each * scale * scale) for seen, each in state.checks]
-        )
+            state = kept.resumed(rows, n_rows) or Progress(memory)
+            state = fit.finished(state, self.max_iter, self.tol, kept, advance)
+            self._keep_first(X, rows, alpha, fit.best_atoms(state))
+        self._memory, self.n_iter_ = state.memory, state.memory.steps
+        self.converged_ = state.gain(schedule) <= self.tol
+        unit = memory.scale if self.max_error is None else 1
+        self.learning_curve_ = np.array([(seen, each * unit * unit) for seen, each in state.checks])
         self._warn_unless_learned()
         return self
 

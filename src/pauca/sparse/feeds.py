@@ -41,12 +41,17 @@ def portions(
         own += [batch] if batch else []
 
 
-def learn_from(learner: Learner, portions: Iterable[Portion], scale: float, revive: bool) -> None:
-    for shards, batches in portions:
-        X = joined([signals(shard, scale) for shard in shards])
-        order = Shuffled(len(X), np.random.RandomState(learner.steps))
-        learner.learn(X, order, 0, batches, revive)
-        del X  # before the next is read
+def learn_from(
+    learner: Learner, portions: Iterable[Portion], scale: float, workers: Workers, revive: bool
+) -> None:
+    """The next portion is read while one is learned from."""
+
+    def read(portion: Portion) -> tuple[np.ndarray, list[Batch]]:
+        return joined([signals(shard, scale) for shard in portion[0]]), portion[1]
+
+    for X, batches in workers.each(read, portions, at_once=2):
+        learner.learn(X, Shuffled(len(X), np.random.RandomState(learner.steps)), 0, batches, revive)
+        del X  # before another is read
 
 
 def learned_apart(
@@ -82,5 +87,5 @@ def _learned(memory: Memory, rules: Rules, portions: list[Portion]) -> Memory:
     """Dead atoms are left to the caller, as each job would revive them in a way of its own."""
     with Workers() as workers:
         learner = Learner(memory, rules, workers)
-        learn_from(learner, portions, memory.scale, revive=False)
+        learn_from(learner, portions, memory.scale, workers, revive=False)
     return replace(learner.memory(), sums=None)

@@ -1,7 +1,7 @@
 """Run a learner in rounds until it stops improving. A fit can be resumed after any round."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from pauca.rows.order import Shuffled
 from pauca.rows.workers import Workers
+from pauca.saving.checkpoint import Checkpoint
 from pauca.sparse.feeds import learn_from, learned_apart, portions
 from pauca.sparse.learning import Learner, Rules
 from pauca.sparse.schedule import Batch, Schedule
@@ -63,10 +64,18 @@ class Fit:
         else:  # rows next to each other in the cycle would all look good just after their turn
             self._watched = self._order.spread(self._n_watched)
 
-    def rounds(self, progress: Progress, max_steps: int) -> Iterator[Progress]:
+    def finished(
+        self,
+        progress: Progress,
+        max_steps: int,
+        tol: float,
+        kept: Checkpoint,
+        advance: Callable[[float], None],
+    ) -> Progress:
         """There is a check each time that the rows seen grow by the square root of 2."""
         learner, checks = Learner(progress.memory, self.rules, self.workers), progress.checks
-        while learner.steps < max_steps:
+        while learner.steps < max_steps and (gain := progress.gain(self.schedule)) > tol:
+            advance(max(tol / gain, learner.steps / max_steps))  # the gain falls as one over time
             due = math.sqrt(2) * checks[-1][0] if checks else 0
             warm = learner.rows_seen < self.schedule.warm_rows
             learner = self._round(learner, due, max_steps)
@@ -75,7 +84,9 @@ class Fit:
             shown = self.rules.goal.is_lasso or learner.rows_seen > self.schedule.warm_rows
             if (shown and learner.rows_seen >= due) or learner.steps >= max_steps:
                 checks = [*checks, (learner.rows_seen, self._objective(learner))]
-            yield Progress(learner.memory(), checks)
+            kept.keep(progress := Progress(learner.memory(), checks))
+        kept.keep(progress, final=True)
+        return progress
 
     def best_atoms(self, progress: Progress) -> np.ndarray:
         """The average, unless the last atoms do better, as they may when they are still moving."""
@@ -102,7 +113,7 @@ class Fit:
             learner.revive_dead(self.X, self._order)
         elif self.source and stop > self.X.shape[0] - self._n_watched:
             drawn = portions(self.source, batches, random)
-            learn_from(learner, drawn, learner.memory().scale, revive=True)
+            learn_from(learner, drawn, learner.memory().scale, self.workers, revive=True)
         else:
             learner.learn(self.X, self._order, seen, batches)
         return learner

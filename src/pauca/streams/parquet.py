@@ -32,6 +32,12 @@ class Parquet(Shard):
         return self.edges
 
     def _blocks(self, block_rows: int) -> Iterator[Any]:
+        try:
+            yield from self._decoded(block_rows)
+        except (LookupError, TypeError, NotImplementedError) as error:
+            raise ValueError(f"it is damaged ({error})") from error
+
+    def _decoded(self, block_rows: int) -> Iterator[Any]:
         groups = [
             i for i, ends in enumerate(pairwise(self.edges)) if len(clipped(self.runs, *ends))
         ]
@@ -46,7 +52,9 @@ class Parquet(Shard):
                         batch = batch if len(wanted) == len(batch) else batch.take(wanted)
                         yield _rows(batch.cast(self.schema))
                     if stop >= self.runs[-1, 1]:
-                        break
+                        return
+                if stop < self.edges[stretch[-1] + 1]:
+                    raise ValueError("it holds fewer rows than it states")
 
 
 def parquet_shards(paths: Sequence[Path]) -> list[Shard]:

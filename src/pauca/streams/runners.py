@@ -53,6 +53,7 @@ class Cluster(Runner):
     def map(self, task: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
         import cloudpickle
         import dask
+        from distributed import KilledWorker
 
         # Scattering the task would be lighter, but it would be lost with the worker that held it.
         shared = self._submitted(dask.delayed(pickle.loads)(cloudpickle.dumps(task)))
@@ -69,6 +70,9 @@ class Cluster(Runner):
                 yield running.popleft().result()
         except CancelledError as error:
             raise ConnectionError(f"The Dask scheduler dropped the work: {error}") from error
+        except KilledWorker as error:
+            message = "One task has killed several of Dask's workers; they may need more memory"
+            raise ConnectionError(message) from error
         finally:
             for future in running:
                 future.release()

@@ -149,7 +149,9 @@ def naming(name: object) -> Iterator[None]:
     except OSError as error:
         if error.filename:
             raise
-        raise OSError(error.errno, error.strerror or str(error), str(name)) from error
+        if error.errno is None:  # which is how pyarrow reports damage
+            raise ValueError(f"{name}: it is damaged ({error})") from error
+        raise OSError(error.errno, error.strerror, str(name)) from error
 
 
 def _in_blocks(runs: np.ndarray, block_rows: int) -> Iterator[np.ndarray]:

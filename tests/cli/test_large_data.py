@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from distributed import LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from references import planted
+
+import pauca
+
+
+@pytest.fixture
+def table(run):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((900, 1)) * [1, 2, 1, 3] + 0.3 * random.standard_normal((900, 4))
+    frame = pd.DataFrame(np.where(random.random(X.shape) < 0.1, -999, X), columns=list("abcd"))
+    frame.insert(0, "id", range(900))
+    Path("table").mkdir()
+    for part in range(3):
+        frame[300 * part : 300 * part + 300].to_parquet(f"table/{part}.parquet")
+    return frame.mask(frame == -999)
+
+
+def test_learn_and_encode_shards_on_a_cluster(run):
+    X = planted(0)[0]
+    Path("rows").mkdir()
+    for part, rows in enumerate(np.split(X, 3)):
+        np.save(f"rows/{part}.npy", rows)
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with LocalCluster(dashboard_address=None, **options) as cluster:
+        on = "--scheduler", cluster.scheduler_address
+        assert run("learn", "rows", "-o", "m.npz", "--checkpoint", "fit.npz", *on)[0] == 0
+        assert "Encoded 1,500 rows" in run("encode", "m.npz", "rows", "-o", "codes", *on)[1]
+    model = pauca.load("m.npz")
+    assert_array_equal(model.components_, pauca.SparseCoding(32, random_state=0).fit(X).components_)
+    codes = scipy.sparse.vstack(
+        [scipy.sparse.load_npz(p) for p in sorted(Path("codes").glob("p*"))]
+    )
+    assert_allclose(codes.toarray(), model.transform(X), atol=1e-9)
+    assert (
+        "n_components was 32"
+        in run("learn", "rows", "-o", "m.npz", "--atoms", 3, "--checkpoint", "fit.npz")[2]
+    )
+
+
+def test_parquet_shards_are_coded_by_their_signal_columns(run, table):
+    assert run("learn", "table", "-o", "m.npz", "--missing=-999", "--report", "m.html")[0] == 0
+    assert run("encode", "m.npz", "table", "-o", "codes.npy", "--missing=-999")[0] == 0
+    assert_allclose(
+        np.load("codes.npy"), pauca.load("m.npz").transform(table.iloc[:, 1:]), atol=1e-9
+    )
+
+
+def test_impute_shards(run, table):
+    assert "holds -999" in run("impute", "table", "-o", "filled")[2]
+    assert run("impute", "table", "-o", "filled", "--missing=-999", "--interval", 0.9)[0] == 0
+    low, filled, high = (pd.read_parquet(f"filled{end}") for end in ("-low", "", "-high"))
+    assert_array_equal(filled.mask(table.isna()).astype(float), table)
+    assert ((low <= filled) & (filled <= high)).all(axis=None)
+    assert np.std(filled.d - 3 * filled.a) < 1
+    np.save("table.npy", table.iloc[:, 1:])
+    assert run("impute", "table.npy", "-o", "filled.npy")[0] == 0
+    assert_allclose(np.load("filled.npy"), filled.iloc[:, 1:], atol=0.5)
+    assert "without --draws" in run("impute", "table", "-o", "filled", "--draws", 2)[2]
+
+
+def test_factors_of_shards_score_every_row(run, table, monkeypatch):
+    monkeypatch.setattr("pauca.factors.study.MOST_ROWS", 400)
+    assert "Found 1 factor" in run("factors", "table", "-o", "out", "--linear", "--missing=-999")[1]
+    scores = pd.read_parquet("out/scores.parquet")
+    assert_array_equal(scores.id, table.id)
+    assert_allclose(scores.F1, pauca.load("out/model.npz").transform(table)[:, 0], atol=1e-4)
+    assert "describes that sample" in Path("out/report.html").read_text()
