@@ -89,7 +89,7 @@ def cluster():
 
 
 def _cluster_tasks(folder):
-    patches, table = write_patches(folder / "rows.npy", 2 * 10**6), folder / "table.npy"
+    patches, table = write_patches(folder / "rows.npy", 10**6), folder / "table.npy"
     np.save(table, gappy_table(2 * 10**6))
     held_out = photograph_patches(16)[1][:2000]
     coder = pauca.SparseCoding(512, tol=0.1, random_state=0).fit(patches).set_params(n_jobs=1)
@@ -104,7 +104,7 @@ def _cluster_tasks(folder):
     def factors(scheduler):
         return pauca.FactorAnalysis(5, n_jobs=1).fit(table, scheduler=scheduler).cost_
 
-    learning = {"learn 512 atoms": (512, 4e-3), "learn 2,048 atoms": (2048, 0.02)}
+    learning = {"learn 512 atoms": (512, 4e-3), "learn 2,048 atoms": (2048, 0.04)}
     tasks = {name: partial(learn, *settings) for name, settings in learning.items()}
     return tasks | {"encode": encode, "fit 5 factors": factors}
 

@@ -13,9 +13,8 @@ MODULES = ("penalties", "images", "measures", "codes", "memory", "networks", "pl
 def page() -> str:
     modules = [pauca, *(getattr(pauca, name) for name in MODULES)]
     links = ", ".join(f"[`{m.__name__}`](#{m.__name__.replace('.', '')})" for m in modules)
-    parts = [
-        f"# API reference\n\n`docs/make_reference.py` makes this page from the docstrings.\n\n{links}"
-    ]
+    origin = "`docs/make_reference.py` makes this page from the docstrings."
+    parts = ["# API reference", origin, links]
     for module in modules:
         parts += [f"## {module.__name__}", _text(module)]
         for name in sorted(module.__all__, key=str.lower):

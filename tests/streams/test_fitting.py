@@ -202,8 +202,8 @@ def test_a_killed_worker_changes_nothing(client, sharded, monkeypatch):
 
     before, submit, calls = set(client.run(os.getpid).values()), runners.Cluster._submitted, []
 
-    def submit_and_kill(self, task):
-        calls.append(future := submit(self, task))
+    def submit_and_kill(self, *task):
+        calls.append(future := submit(self, *task))
         if len(calls) == 18:
             threading.Timer(0.01, os.kill, [min(before), signal.SIGKILL]).start()
         return future

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, cycle, repeat
 from typing import Any
 
 from pauca.rows.workers import Workers, threads_limited
@@ -58,13 +58,18 @@ class Cluster(Runner):
         # Scattering the task would be lighter, but it would be lost with the worker that held it.
         shared = self._submitted(dask.delayed(pickle.loads)(cloudpickle.dumps(task)))
         running: deque[Any] = deque()
-        # Dask gives each of a worker's threads a task, so only a few tasks may use more.
-        counts = list(self._client.nthreads().values()) or [1]
-        threads = max(1, min(*counts, sum(counts) // len(jobs))) if isinstance(jobs, list) else 1
+        counts, threads = self._client.nthreads(), 1
+        hints: Iterator[Any] = repeat(None)
+        if counts and isinstance(jobs, list):
+            # Few tasks may each use several threads. Dask would put them all where `shared` is.
+            threads = max(1, min(*counts.values(), sum(counts.values()) // len(jobs)))
+            hints = cycle(counts)
         try:
-            for job in jobs:
-                running.append(self._submitted(dask.delayed(_on_worker)(shared, job, threads)))
-                if len(running) > 3 * sum(counts):
+            for job, hint in zip(jobs, hints, strict=False):
+                running.append(
+                    self._submitted(dask.delayed(_on_worker)(shared, job, threads), hint)
+                )
+                if len(running) > 3 * max(1, sum(counts.values())):
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
@@ -81,10 +86,10 @@ class Cluster(Runner):
         task = partial(_on_part, step, block_rows)
         return chain.from_iterable(self.map(task, source.parts(block_rows)))
 
-    def _submitted(self, task: Any) -> Any:
+    def _submitted(self, task: Any, worker: str | None = None) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.compute(task)
+            return self._client.compute(task, workers=worker, allow_other_workers=bool(worker))
 
 
 @contextmanager
