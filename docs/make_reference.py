@@ -19,7 +19,7 @@ def page() -> str:
         parts += [f"## {module.__name__}", _text(module)]
         for name in sorted(module.__all__, key=str.lower):
             if not inspect.ismodule(thing := getattr(module, name)):
-                parts += [f"### {name}", f"```python\n{name}{_signature(thing)}\n```", _text(thing)]
+                parts += [f"### {name}", f"```text\n{name}{_signature(thing)}\n```", _text(thing)]
                 parts += (
                     [_methods(thing)]
                     if inspect.isclass(thing) and module is not pauca.blocks

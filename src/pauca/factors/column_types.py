@@ -64,17 +64,20 @@ def describe(
             columns.append(Column(name, "continuous"))
         else:
             columns.append(_inspected(cells, place, kind, weights, most_levels, rescale))
-    if all(column.kind in (*CARRIED, "constant") for column in columns):
-        raise ValueError(
-            f"No column varies over these {len(weights)} samples, apart from any identifiers, "
-            "dates and text, so there is nothing to fit"
-        )
     for other in [column.trials_column for column in columns]:
         if other is not None and kinds.get(other) not in (None, "count", "continuous"):
             raise ValueError(f"Column {cells.names[other]!r} holds trials; give it no other type")
         if other is not None and other not in kinds:
             columns[other] = Column(cells.names[other], "trials", least=0, whole=True)
     return columns
+
+
+def require_varying(columns: list[Column], n_rows: int) -> None:
+    if all(column.kind in (*CARRIED, "constant") for column in columns):
+        raise ValueError(
+            f"No column varies over these {n_rows} samples, apart from any identifiers, "
+            "dates and text, so there is nothing to fit"
+        )
 
 
 def most_distinct(cells: Cells, place: int, declared: Any, most_levels: int) -> int:

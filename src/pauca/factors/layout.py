@@ -9,7 +9,7 @@ import numpy as np
 
 from pauca.factors import scales
 from pauca.factors.cells import Cells
-from pauca.factors.column_types import describe
+from pauca.factors.column_types import describe, require_varying
 from pauca.factors.columns import CARRIED, Column
 from pauca.factors.summaries import distinct_rows, has_gaps, mean_and_sd, resolution, standardised
 from pauca.factors.table import Group, Table
@@ -34,7 +34,9 @@ def model_columns(
 ) -> list[Column]:
     """A wide table is mostly of one kind, such as pixels, whose columns should share a scale."""
     narrow = len(cells.names) <= MOST_RESCALED_COLUMNS
-    return describe(cells, declared, weights, MOST_LEVELS, rescale and narrow)
+    columns = describe(cells, declared, weights, MOST_LEVELS, rescale and narrow)
+    require_varying(columns, len(weights))
+    return columns
 
 
 @dataclass

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from pauca.factors.cells import Cells, fill_gaps, frame_like, read_cells
-from pauca.factors.column_types import describe
+from pauca.factors.column_types import describe, require_varying
 from pauca.factors.columns import CARRIED
 from pauca.factors.filling import fillings, limits, matching_cells
 from pauca.factors.survey import survey
@@ -89,6 +89,7 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 cells = read_cells(X)
                 counts, chosen = np.ones(len(cells.numbers)), _sample(cells, random)
             columns = describe(cells, self.columns, counts, MOST_LEVELS)
+            require_varying(columns, len(counts))
             for place, column in enumerate(columns):
                 if column.kind == "continuous" and np.nanmin(cells.numbers[:, place]) >= 0:
                     column.least = 0.0

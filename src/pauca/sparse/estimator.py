@@ -214,9 +214,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             home.put(workable(X, "X")) if home else check_array(X, accept_sparse=True, dtype=floats)
         )
         if codes.ndim != 2 or codes.shape[1] != atoms.shape[0]:
-            raise ValueError(
-                f"Codes of shape {tuple(codes.shape)} do not fit {atoms.shape[0]} atoms"
-            )
+            shapes = tuple(codes.shape), tuple(atoms.shape)
+            raise ValueError("Codes of shape {} do not fit atoms of shape {}".format(*shapes))
         return codes @ _like(codes, atoms)
 
     def score(self, X: Any, y: object = None) -> float:
