@@ -186,3 +186,33 @@ def test_spellings_of_one_label_are_merged_but_short_codes_are_not():
     cells = ["café", "café", "CAFÉ", "cafe\u0301", "café.", "y", "y", "Y", "Aa", "AA"]
     frame, _ = with_one_spelling(pd.DataFrame({"x": pd.Series(cells, dtype=object)}))
     assert frame["x"].tolist() == ["café"] * 5 + ["y"] * 3 + ["Aa", "AA"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "expected"),
+    [
+        ("0.5", "1,234.5", 1234.5),
+        ("0,5", "1.234", 1234),
+        ("0.5", "\u22122", -2),
+        ("0.5", "Null", np.nan),
+        ("0.5", "oops", "oops"),
+        ("12", "007", "007"),
+        ("12", "2,5", 2.5),
+        ("12", "12345678901234567", "12345678901234567"),
+    ],
+)
+def test_one_odd_cell_deep_in_a_long_table_is_read_as_in_a_short_one(
+    tmp_path, usual, rare, expected
+):
+    cells = [usual] * 1234 + [rare] + [usual] * 900
+    table = read(tmp_path, "x;y\n" + "".join(f"{cell};1\n" for cell in cells))
+    assert table.frame["x"][1234] == pytest.approx(expected, nan_ok=True)
+    assert ("row 1235" in table.doubts.get("x", "")) == (rare == "oops")
+
+
+def test_a_short_row_deep_in_a_long_table_is_not_padded(tmp_path):
+    for label in "a", '"a,\nb"':
+        lines = [f"1.5,{label},2"] * 900
+        lines[800] = f"1.5,{label}"
+        with pytest.raises(ValueError, match=r"line \d+ has 2 cell"):
+            read(tmp_path, "\n".join(lines))

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from pauca.factors.summaries import has_gaps
 from pauca.rows.checks import unmasked
+from pauca.rows.summaries import has_gaps
 
 _CONTAINERS = list | tuple | dict | set | np.ndarray
 _TIMES = datetime.date | datetime.time | datetime.timedelta

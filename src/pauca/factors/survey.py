@@ -14,7 +14,7 @@ import pandas as pd
 
 from pauca.factors.cells import Cells, read_cells
 from pauca.factors.column_types import most_distinct
-from pauca.factors.summaries import extreme_rows
+from pauca.rows.summaries import extreme_rows
 from pauca.streams.runners import Runner
 from pauca.streams.shards import joined, take
 from pauca.streams.source import BLOCK_CELLS, Source

@@ -5,21 +5,66 @@ import io
 import re
 import warnings
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any
 
 import clevercsv
+import numpy as np
 import pandas as pd
 from bs4.dammit import EncodingDetector, UnicodeDammit
+
+from pauca.files.numbers import MISSING
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 200_000
+_USUAL_GAPS = [*MISSING, *map(str.upper, MISSING), "NaN"]
 
 
-class Grid(NamedTuple):
-    rows: dict[int, list[str]]  # by the number of their last line, and without surrounding spaces
-    separator: str | None
+@dataclass
+class Grid:
+    """Rows stay whole until their cells are asked for, as most are only ever read in bulk."""
+
+    records: list[str]
+    widths: np.ndarray
+    last_lines: np.ndarray  # counted from 1
+    separator: str
     sheet: str | None = None
+
+    def row(self, number: int) -> list[str]:
+        """Its cells, without the spaces around them."""
+        (cells,) = csv.reader([self.records[number]], **_dialect(self.separator))
+        return list(map(str.strip, cells))
+
+    def replace(self, number: int, cells: Sequence[str]) -> None:
+        self.records[number], self.widths[number] = _joined(cells, self.separator), len(cells)
+
+    def filled_rows(self) -> list[int]:
+        filling = f' \xa0\t\n"{self.separator}'
+        return [n for n, each in enumerate(self.records) if each.strip(filling) or any(self.row(n))]
+
+    def recurs(self, first_cell: str) -> bool:
+        found = (n for n, each in enumerate(self.records) if first_cell in each)
+        starting = (n for n in found if self.row(n)[:1] == [first_cell])
+        return len(list(islice(starting, 2))) > 1
+
+    def columns(self, rows: list[int], numbers: Collection[int], decimal: str) -> list[np.ndarray]:
+        """Of rows of one width. They are text, but for those of `numbers` that prove to be so."""
+        places = range(self.widths[rows[0]])
+        frame = pd.read_csv(
+            io.BytesIO("".join(map(self.records.__getitem__, rows)).encode()),
+            header=None,
+            dtype={place: object for place in places if place not in numbers},
+            na_values=dict.fromkeys(numbers, _USUAL_GAPS),
+            keep_default_na=False,
+            decimal=decimal,
+            low_memory=False,
+            skip_blank_lines=False,
+            **_dialect(self.separator),
+        )
+        return [cells.to_numpy() for _, cells in frame.items()]
 
 
 def decoded(content: bytes) -> tuple[str, str, bytes]:
@@ -42,14 +87,18 @@ def text_grid(content: bytes, separator: str | None) -> Grid:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     lines = [line.rstrip(" \n") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    if '"' not in text and separator != " ":
+        widths = np.array([line.count(separator) + 1 for line in lines])
+        return Grid(lines, widths, np.arange(1, 1 + len(lines)), separator)
+    reader = csv.reader(lines, strict=True, **_dialect(separator))
     try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        widths, last_lines = np.array([(len(row), reader.line_num) for row in reader]).T
     except csv.Error as error:
         raise ValueError(
             f"line {reader.line_num} has a stray or unclosed quote ({error})"
         ) from error
-    return Grid(dict(rows), separator)
+    records = ["".join(lines[start:end]) for start, end in pairwise([0, *last_lines.tolist()])]
+    return Grid(records, widths, last_lines, separator)
 
 
 def sheet_grid(content: bytes, sheet: str | None) -> Grid:
@@ -67,11 +116,26 @@ def sheet_grid(content: bytes, sheet: str | None) -> Grid:
     if sheet not in filled and (sheet or len(filled) > 1):
         raise ValueError(f"its sheets are {', '.join(filled)}; choose one with --sheet")
     sheet = sheet or filled[0]
-    rows = (
-        [str(cell).strip().removesuffix(" 00:00:00") for cell in row]
-        for row in sheets[sheet].to_numpy()
+    cells = sheets[sheet].to_numpy()
+    records = [
+        _joined([str(cell).strip().removesuffix(" 00:00:00") for cell in row], "\t")
+        for row in cells
+    ]
+    return Grid(
+        records, np.full(len(cells), cells.shape[1]), 1 + np.arange(len(cells)), "\t", sheet
     )
-    return Grid(dict(enumerate(rows, 1)), None, sheet)
+
+
+def _dialect(separator: str) -> dict[str, Any]:
+    return {"delimiter": separator, "skipinitialspace": True}
+
+
+def _joined(cells: Sequence[str], separator: str) -> str:
+    record = io.StringIO()
+    csv.writer(record, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(
+        cells
+    )
+    return record.getvalue()
 
 
 def _sniffed(lines: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
@@ -34,13 +35,27 @@ def is_number(cell: str, decimals: Iterable[str] = ".,") -> bool:
     return any(_NUMBER[decimal].fullmatch(cell) for decimal in decimals)
 
 
+def has_digits(cell: str, decimals: str = ".,") -> bool:
+    """Whether it is a number, or a code such as 007."""
+    return cell.isdigit() or is_number(cell, decimals)
+
+
+def plain_decimal(cells: Sequence[str], mark: str) -> str | None:
+    """If all cells are numbers or gaps, one in which this mark can only be the decimal one."""
+    if any(not is_missing(cell) for cell in filterfalse(_NUMBER[mark].fullmatch, cells)):
+        return None
+    other = ".,".replace(mark, "")
+    marked = (cell for cell in cells if mark in cell and not is_missing(cell))
+    return next((cell for cell in marked if not is_number(cell, other)), None)
+
+
 def without_symbol(cells: Sequence[str]) -> tuple[Sequence[str], str]:
     """Take off a sign or unit that all the numbers have, and give a format that restores it."""
     found = _SYMBOL.fullmatch(next((cell for cell in cells if not is_missing(cell)), ""))
     if not found or not (symbol := (found[1] or found[2] or "").strip()):
         return cells, "{}"
     bare = [cell.replace(symbol, "", 1).strip() for cell in cells]
-    if not all(is_number(cell) or is_missing(cell) for cell in set(bare)):
+    if not all(is_number(cell) or is_missing(cell) for cell in bare):
         return cells, "{}"
     return bare, f"{found[1] or ''}{{}}{found[2] or ''}"
 
@@ -66,12 +81,10 @@ def decimal_mark(cells: Iterable[str], usual: str | None) -> str:
 
 def as_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
     """NaN where a cell is missing, or None if any other cell is not a number."""
-    values = {}
-    for cell in set(cells):
+    values = np.full(len(cells), np.nan)
+    for place, cell in enumerate(cells):
         if _NUMBER[decimal].fullmatch(cell):
-            values[cell] = float(cell.translate(_TO_PYTHON[decimal]))
-        elif is_missing(cell):
-            values[cell] = np.nan
-        else:
+            values[place] = float(cell.translate(_TO_PYTHON[decimal]))
+        elif not is_missing(cell):
             return None
-    return np.fromiter(map(values.__getitem__, cells), float, len(cells))
+    return values

@@ -62,7 +62,7 @@ def _rewrite_text(
     cell = rf"(?:^|{between}) *({quoted}|[^{between}\r\n\x1a]*?)(?= *(?:{between}|[\r\n\x1a]|$))"
     cells = re.compile(rf"({quoted}|[^\s\x1a]+)" if source.separator == " " else cell)
     for row, values in changes:
-        first, last = source.lines[row]
+        first, last = source.lines[row].tolist()
         record = "".join(lines[first - 1 : last])
         spans = [found.span(1) for found in cells.finditer(record)]
         for column, value in reversed(values.items()):
@@ -93,7 +93,7 @@ def _rewrite_workbook(
     sheet = book[source.sheet]
 
     def cell(row: int, column: int) -> Any:
-        return sheet.cell(source.lines[row][1], source.places[column] + 1)
+        return sheet.cell(int(source.lines[row, 1]), source.places[column] + 1)
 
     cells = (cell(row, column) for row, column in np.argwhere(frame.notna()).tolist())
     if formulas := [each for each in cells if each.data_type == "f"]:

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from pauca.factors.cells import Cells
 from pauca.factors.columns import CARRIED, Column
-from pauca.factors.summaries import mean_and_sd
+from pauca.rows.summaries import mean_and_sd
 
 _KNOTS = 65
 _STRAIGHT = np.arange(_KNOTS, dtype=float)

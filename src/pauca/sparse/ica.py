@@ -12,7 +12,10 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca.rows.checks import require_finite, require_number, result_dtype, unmasked
+from pauca.rows.summaries import mean_and_sd, standardised
+from pauca.rows.workers import Workers
 from pauca.saving.model import Savable
+from pauca.sparse.infomax import Infomax
 
 _NEGLIGIBLE = 1e-7  # of the largest singular value; rounding to float32 leaves less
 
@@ -20,8 +23,8 @@ _NEGLIGIBLE = 1e-7  # of the largest singular value; rounding to float32 leaves 
 class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """x = s @ components_ + mean_, with independent sources s of variance 1.
 
-    It maximises the infomax likelihood with Picard (Ablin, Cardoso and Gramfort, 2018). This is
-    sparse coding with as many atoms as features, and no noise.
+    It maximises the infomax likelihood by Picard's method (Ablin, Cardoso and Gramfort, 2018).
+    This is sparse coding with as many atoms as features, and no noise.
 
     Parameters
     ----------
@@ -33,6 +36,8 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     tol, max_iter
         The fit stops when no entry of the relative gradient exceeds `tol`.
     random_state : int or RandomState, optional
+    n_jobs : int, optional
+        The number of threads; every core by default. It does not change the result.
 
     Attributes
     ----------
@@ -51,17 +56,17 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tol: float = 1e-7,
         max_iter: int = 1000,
         random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.extended = extended
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """`X` may have no gaps; `FactorAnalysis(rotation="ica")` takes those, and noise."""
-        from picard import picard
-
         require_number(self.tol, "tol", 0)
         require_number(self.max_iter, "max_iter", 1, kind=Integral)
         rows = check_array(
@@ -72,39 +77,23 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             estimator=self,
         )
         require_finite(rows, "X")
-        mean = rows.mean(axis=0)
-        white, whitening, colouring = self._whitened(rows - mean)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Picard did not converge")
-            options = {
-                "ortho": False,
-                "extended": self.extended,
-                "whiten": False,
-                "centering": False,
-            }
-            _, turn, sources, n_iter = picard(
-                white.T,
-                **options,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                return_n_iter=True,
-                random_state=check_random_state(self.random_state),
-            )
+        with Workers(self.n_jobs) as workers:
+            mean, white, whitening, colouring = self._whitened(rows)
+            start = check_random_state(self.random_state).standard_normal((len(white),) * 2)
+            infomax = Infomax(white, bool(self.extended), workers)
+            turn, n_iter, converged = infomax.solve(start, self.tol, self.max_iter)
+            sources = turn @ white
         # Each source gets variance 1, and its longer tail upwards.
-        turn = turn / (sources.std(axis=1) * np.where((sources**3).sum(axis=1) < 0, -1, 1))[:, None]
-        mixing = np.linalg.inv(turn).T
-        components = mixing @ colouring
+        tails = np.where(np.vecdot(sources * sources, sources) < 0, -1, 1)
+        turn = turn * (tails / np.linalg.norm(turn, axis=1))[:, None]
+        components = np.linalg.inv(turn).T @ colouring
         order = np.argsort(-np.linalg.norm(components / abs(components).max(), axis=1))
 
         validate_data(self, X, skip_check_array=True)
-        self.mean_, self.components_, self.unmixing_ = (
-            mean,
-            components[order],
-            (turn @ whitening)[order],
-        )
-        self.n_iter_, self.converged_ = n_iter + 1, n_iter + 1 < self.max_iter
+        self.components_, self.unmixing_ = components[order], (turn @ whitening)[order]
+        self.mean_, self.n_iter_, self.converged_ = mean, n_iter, converged
         if not self.converged_:
-            message = f"The sources were still changing after max_iter={self.max_iter} steps."
+            message = f"The sources had not settled after {n_iter} of {self.max_iter} steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -124,13 +113,12 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def mixing_(self) -> np.ndarray:
         return self.components_.T
 
-    def _whitened(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Uncorrelated columns of variance 1, and the maps there and back."""
-        peaks = abs(centred).max(axis=0)
-        scales = np.where(
-            peaks > 0, peaks * (centred / np.where(peaks > 0, peaks, 1)).std(axis=0), 1
-        )
-        scores, sizes, axes = np.linalg.svd(centred / scales, full_matrices=False)
+    def _whitened(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The mean, uncorrelated signals of variance 1 as rows, and the maps there and back."""
+        mean, scales = mean_and_sd(rows, np.ones(len(rows)))
+        scales = np.where(scales > 1e-14 * abs(mean), scales, np.inf)  # the rest is rounding
+        standard = standardised(rows, mean, scales)
+        _, sizes, axes = np.linalg.svd(np.linalg.qr(standard, "r"), full_matrices=False)
         rank = int(np.count_nonzero(sizes > _NEGLIGIBLE * sizes[0]))
         if not rank:
             raise ValueError("No column varies, so there are no sources to find")
@@ -138,8 +126,9 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         require_number(
             count, f"The data span {rank} dimensions, so n_components", 1, rank, Integral
         )
-        sds, axes = sizes[:count, None] / np.sqrt(len(centred)), axes[:count]
-        return scores[:, :count] * np.sqrt(len(centred)), axes / sds / scales, axes * sds * scales
+        sds, axes = sizes[:count, None] / np.sqrt(len(rows)), axes[:count]
+        colouring = axes * sds * np.where(scales < np.inf, scales, 0)
+        return mean, axes / sds @ standard.T, axes / sds / scales, colouring
 
     def _check_loaded(self) -> None:
         self.inverse_transform(self.mean_[None] @ self.unmixing_.T)
