@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pauca.blocks.matrices import joint_shape
 from pauca.blocks.messages import Moments, Shape, Slopes, gather
 
 Reply = Sequence[Slopes | Callable[[], Slopes] | None]
@@ -34,6 +35,8 @@ class Block:
     """Whether one Newton step on a parent is sure to reach the optimum, and needs no check."""
     boldest_step = 1.0
     """The largest share of a Newton step that suits the curvature which this block reports."""
+    takes_pairs = False
+    """Whether `backward` wants its slopes by `pairs`, in place of those by `var` and `cov`."""
     links_rows = False
 
     def __init__(self, shape: Shape, parents: Sequence["Block"], per_row: bool) -> None:
@@ -221,7 +224,7 @@ def as_block(value: Any) -> Block:
 
 def broadcast(block: Block, *shapes: Shape) -> Shape:
     try:
-        return np.broadcast_shapes(*shapes)
+        return joint_shape(*shapes)
     except ValueError:
         raise WiringError(
             f"The shapes {shapes} do not fit together in a {type(block).__name__}"

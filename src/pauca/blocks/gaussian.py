@@ -6,7 +6,14 @@ import numpy as np
 import scipy.linalg
 
 from pauca.blocks.block import Block, Reply, Step, Variable, WiringError, as_block, shape_of
-from pauca.blocks.matrices import diagonal, diagonal_matrices, invert, plus_diagonal, times
+from pauca.blocks.matrices import (
+    diagonal,
+    diagonal_matrices,
+    filled_out,
+    invert,
+    plus_diagonal,
+    times,
+)
 from pauca.blocks.messages import Moments, Shape, Slopes
 from pauca.kernels.jit import kernel
 from pauca.rows.checks import require_choice
@@ -86,7 +93,7 @@ class Gaussian(Variable):
 
     def belief(self, mean: Any, spread: Any) -> Belief:
         """The posterior with this mean, and these variances or covariances."""
-        mean, size = np.broadcast_to(mean, self.shape).astype(np.float64), self.shape[-1]
+        mean, size = filled_out(mean, self.shape).astype(np.float64), self.shape[-1]
         spread = np.asarray(spread, np.float64)
         if spread.ndim > mean.ndim and not self.joint:
             spread = diagonal(spread)
@@ -138,7 +145,7 @@ class Gaussian(Variable):
         direction = None
         if slopes.curvature is not None:
             curvature = plus_diagonal(
-                slopes.curvature, np.broadcast_to(prior_precision, self.shape).ravel()
+                slopes.curvature, filled_out(prior_precision, self.shape).ravel()
             )
             factor = scipy.linalg.lu_factor(curvature, check_finite=False)
             direction = scipy.linalg.lu_solve(factor, gradient.ravel(), check_finite=False).reshape(
@@ -177,7 +184,7 @@ class Gaussian(Variable):
         old = self.posterior
         mean, var = old.mean.copy(), self.var.copy()
         known = (gradient, np.maximum(precision, 1e-12), by_exp, self.ceiling)
-        arrays = np.array([np.broadcast_to(each, self.shape).ravel() for each in known])
+        arrays = np.array([filled_out(each, self.shape).ravel() for each in known])
         _minimise_with_exp(mean.reshape(-1), var.reshape(-1), arrays, self.kind == "point")
 
         def step(shares: np.ndarray) -> Belief:

@@ -12,12 +12,13 @@ import numpy as np
 
 from pauca.blocks.block import Function, Reply, WiringError
 from pauca.blocks.gaussian import Gaussian
-from pauca.blocks.hidden_layer_kernel import WIDTH, Inputs, layer_moments, layer_slopes
+from pauca.blocks.hidden_layer_kernel import WIDTH, Rows, Units, lanes, layer_pairs, layer_slopes
 from pauca.blocks.linear import Linear
-from pauca.blocks.matrices import flat, plus_outer
+from pauca.blocks.matrices import filled_out
 from pauca.blocks.messages import Moments, Slopes
+from pauca.blocks.pairs import unpacked
 from pauca.blocks.stack import Stack
-from pauca.kernels.dense import padded, readable
+from pauca.kernels.dense import aligned_zeros, padded, readable
 
 
 class HiddenLayer(Function):
@@ -27,6 +28,8 @@ class HiddenLayer(Function):
     posterior takes h as independent of the inputs. `inputs` needs a joint posterior. `start` and
     `start_spread` are for `offset`, the part of h that the inputs do not explain.
     """
+
+    takes_pairs = True
 
     def __init__(
         self,
@@ -49,7 +52,8 @@ class HiddenLayer(Function):
                 "Gaussian((units, k + 1)), without clusters"
             )
         (n_rows, k), n_units = inputs.shape, weights.shape[0]
-        doubt = Linear(Stack(inputs, 1), _Deviation(weights))
+        self._with_one = Stack(inputs, 1)
+        doubt = Linear(self._with_one, _Deviation(weights))
         self.offset = Gaussian(
             n_units, doubt, log_precision, rows=n_rows, start=start, start_spread=start_spread
         )
@@ -65,51 +69,55 @@ class HiddenLayer(Function):
         return False
 
     def forward(self, *parents: Moments) -> Moments:
-        mean, cov = np.empty(self.shape), np.empty(self.shape + self.shape[-1:])
-        layer_moments(_inputs(*parents), mean, cov)
-        return Moments(mean, cov=cov)
+        (n_rows, size), (rows, weights) = self.shape, _inputs(*parents)
+        out = aligned_zeros((size * (size + 1) // 2, padded(n_rows, WIDTH)), clear=False)
+        layer_pairs(rows, weights, *_room(rows), out)
+        pairs = out[:, :n_rows].T
+        mean = np.ascontiguousarray(pairs[:, -size:])
+
+        def cov() -> np.ndarray:
+            return unpacked(pairs) - mean[:, :, None] * mean[:, None, :]
+
+        return Moments(mean, cov=cov, pairs=pairs)
 
     def backward(self, slopes: Slopes, *parents: Moments) -> Reply:
-        (n_rows, k), n_units, size = parents[0].mean.shape, self.offset.shape[1], self.shape[1]
-        by_cov = (
-            np.zeros((1, size, size)) if slopes.cov is None else slopes.cov.reshape(-1, size, size)
-        )
-        by_cov = (
-            by_cov
-            if slopes.var is None
-            else by_cov + np.eye(size) * np.asarray(slopes.var)[..., None]
-        )
-        inputs, by_mean = _inputs(*parents), readable(np.broadcast_to(slopes.mean, self.shape))
+        (rows, weights), (n_rows, size) = _inputs(*parents), self.shape
+        (n_units, width), by_pairs = weights.shape, readable(np.atleast_2d(slopes.pairs).T)
+        given = rows, weights, readable(filled_out(slopes.mean, self.shape)), by_pairs
 
         @cache
-        def run(for_weights: bool) -> list[np.ndarray]:
-            out = [np.empty(shape) for shape in ((n_rows, k), (n_rows, k, k), (2, n_rows, n_units))]
-            out.append(np.zeros(inputs.weights.shape if for_weights else (0, 0)))
-            out.append(np.empty((n_rows * for_weights, n_units, n_units)))
-            layer_slopes(inputs, by_mean, readable(by_cov), *out)
-            return out
+        def run(for_weights: bool) -> tuple[Rows, np.ndarray, np.ndarray]:
+            out, (x, units) = Rows(*(np.empty(each.shape) for each in rows)), _room(rows)
+            *scratch, sums = lanes(len(by_pairs), size, n_units**2, width, weights.size)
+            bends = np.empty((for_weights * n_units * (n_units + 1) // 2, padded(n_rows, WIDTH)))
+            layer_slopes(*given, x, units, _room(rows)[0], tuple(scratch), out, sums, bends)
+            return out, sums.sum(axis=1).reshape(weights.shape), bends[:, :n_rows]
+
+        def for_inputs() -> Slopes:
+            by = run(False)[0]
+            return Slopes(by.s, cov=by.cov.reshape(n_rows, width - 1, -1))
 
         def for_weights() -> Slopes:
-            *_, gradient, bend = run(True)
-            cov = np.pad(parents[0].cov, [(0, 0), (0, 1), (0, 1)])
-            second = plus_outer(cov, np.c_[parents[0].mean, np.ones(n_rows)])
-            curvature = (flat(second).T @ flat(bend)).reshape(k + 1, k + 1, n_units, n_units)
-            curvature = curvature.transpose(2, 0, 3, 1).reshape(n_units * (k + 1), -1)
-            return Slopes(gradient[:, :n_units].T, curvature=curvature)
+            _, gradient, bends = run(True)
+            inputs = self._with_one.forward(parents[0], Moments(np.ones(())))
+            by_units = unpacked(bends @ inputs.pairs).reshape(len(bends), -1).T
+            curvature = unpacked(by_units).reshape(width, width, n_units, n_units)
+            curvature = curvature.transpose(2, 0, 3, 1).reshape(weights.size, -1)
+            return Slopes(gradient, curvature=curvature)
 
-        return (
-            lambda: Slopes(run(False)[0], cov=run(False)[1]),
-            for_weights,
-            lambda: Slopes(*run(False)[2]),
-        )
+        return for_inputs, for_weights, lambda: Slopes(*run(False)[0][2:])
 
 
-def _inputs(s: Moments, weights: Moments, offset: Moments) -> Inputs:
-    cov = np.broadcast_to(s.cov, s.mean.shape + s.mean.shape[-1:])
-    var = np.broadcast_to(offset.var, offset.mean.shape)
-    columns = np.zeros((weights.mean.shape[1], padded(len(weights.mean), WIDTH)))
-    columns[:, : len(weights.mean)] = weights.mean.T
-    return Inputs(*map(readable, (s.mean, cov, offset.mean, var, columns)))
+def _inputs(s: Moments, weights: Moments, offset: Moments) -> tuple[Rows, np.ndarray]:
+    cov = filled_out(s.cov, s.mean.shape + s.mean.shape[-1:]).reshape(len(s.mean), -1)
+    parts = s.mean, cov, offset.mean, filled_out(offset.var, offset.mean.shape)
+    return Rows(*map(readable, parts)), readable(weights.mean)
+
+
+def _room(rows: Rows) -> tuple[Rows, Units]:
+    k, _, n_units, _ = sizes = [each.shape[1] for each in rows]
+    room = lanes(*sizes, *[n_units] * 4, n_units * k)
+    return Rows(*room[:4]), Units(*room[4:])
 
 
 class _Deviation(Function):

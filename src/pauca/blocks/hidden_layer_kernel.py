@@ -1,190 +1,256 @@
-"""Moments of f = exp(-h^2) and s, for jointly Gaussian (h, s), and their derivatives.
+"""The pairs of (f, s, 1), for f = exp(-h^2) and jointly Gaussian (h, s), and their derivatives.
 
 With m and S the mean and covariance of h, and g = 1 + 2 diag(S):
 
-    <f_i> = exp(-m_i^2 / g_i) / sqrt(g_i)        Cov(f_i, s) = <f_i'> Cov(h_i, s)
+    <f_i> = exp(-m_i^2 / g_i) / sqrt(g_i)        <f_i s> = <f_i> <s> + <f_i'> Cov(h_i, s)
 
-<f_i f_j> is the same Gaussian integral in two dimensions, and holds for i = j too.
+<f_i f_j> is the same Gaussian integral in two dimensions, and holds for i = j too. A different
+row of data is in each lane of a vector, so the code reads as it would for one row.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pauca.kernels.dense import aligned_zeros
 from pauca.kernels.elementary import decay
 from pauca.kernels.jit import kernel, routine
-from pauca.kernels.simd import load, root, store, total, zeros
+from pauca.kernels.simd import load, root, store, zeros
 
-WIDTH = 8
-
-
-class Inputs(NamedTuple):
-    """For s and the offsets of h, one entry a row of data."""
-
-    means: np.ndarray
-    covs: np.ndarray
-    offsets: np.ndarray
-    noises: np.ndarray
-    weights: np.ndarray  # a row for each input and one for the bias, padded to `WIDTH` units
+WIDTH = 16
 
 
-class _Units(NamedTuple):
-    """For one row of data, and padded like the weights."""
+class Rows(NamedTuple):
+    """The moments of s and of the offsets of h, or slopes by them. Covariances are flattened."""
+
+    s: np.ndarray
+    cov: np.ndarray
+    offset: np.ndarray
+    noise: np.ndarray
+
+
+class Units(NamedTuple):
+    """What follows from those, for the rows in hand."""
 
     m: np.ndarray
     g: np.ndarray
     f: np.ndarray
     slope: np.ndarray  # <f'>
-    own_noise: np.ndarray  # zero, but for the unit in hand
-    cross: np.ndarray  # Cov(s, h)
+    cross: np.ndarray  # Cov(h, s), flattened
+
+
+def lanes(*sizes: int) -> list[np.ndarray]:
+    """Room for so many vectors."""
+    whole, ends = aligned_zeros((sum(sizes), WIDTH)), np.cumsum(sizes).tolist()
+    return [whole[end - size : end] for size, end in zip(sizes, ends, strict=True)]
 
 
 @kernel
-def layer_moments(inputs: Inputs, out_mean: np.ndarray, out_cov: np.ndarray) -> None:
-    n_rows, k = inputs.means.shape
-    n_units, width = inputs.offsets.shape[1], inputs.weights.shape[1]
-    m, g, f, slope, own_noise, line = np.zeros((6, width))
-    units = _Units(m, g, f, slope, own_noise, np.zeros((k, width)))
-    for n in range(n_rows):
-        _describe_units(inputs, n, units)
+def layer_pairs(rows: Rows, B: np.ndarray, x: Rows, units: Units, out: np.ndarray) -> None:
+    """`out` has a line for each pair, which is padded to whole vectors."""
+    n_units, k = len(B), len(x.s)
+    ones = _pair(n_units + k, 0)
+    for first in range(0, len(rows.s), WIDTH):
+        _take_in(rows, first, B, x, units)
         for i in range(n_units):
-            own_noise[i] = inputs.noises[n, i]
-            for j in range(0, width, WIDTH):
-                store(line, j, _pairs(inputs, units, i, j)[0] - f[i] * load(f, j, WIDTH))
-            own_noise[i] = 0.0
-            out_mean[n, i] = f[i]
-            for j in range(n_units):
-                out_cov[n, i, j] = line[j]
+            for j in range(i + 1):
+                store(out, (_pair(i, j), first), _two_units(B, x, units, i, j)[0])
+            store(out, (ones + i, first), _at(units.f, i))
             for a in range(k):
-                out_cov[n, i, n_units + a] = slope[i] * units.cross[a, i]
-            out_cov[n, i, n_units + k] = 0.0
+                with_s = _at(units.f, i) * _at(x.s, a)
+                with_s += _at(units.slope, i) * _at(units.cross, i * k + a)
+                store(out, (_pair(n_units + a, i), first), with_s)
         for a in range(k):
-            out_mean[n, n_units + a] = inputs.means[n, a]
-            for i in range(n_units):
-                out_cov[n, n_units + a, i] = slope[i] * units.cross[a, i]
-            for b in range(k):
-                out_cov[n, n_units + a, n_units + b] = inputs.covs[n, a, b]
-            out_cov[n, n_units + a, n_units + k] = 0.0
-        out_mean[n, n_units + k] = 1.0
-        for i in range(n_units + k + 1):
-            out_cov[n, n_units + k, i] = 0.0
+            for b in range(a + 1):
+                product = _at(x.cov, a * k + b) + _at(x.s, a) * _at(x.s, b)
+                store(out, (_pair(n_units + a, n_units + b), first), product)
+            store(out, (ones + n_units + a, first), _at(x.s, a))
+        store(out, (ones + n_units + k, first), zeros(B, WIDTH) + 1)
 
 
 @kernel
 def layer_slopes(
-    inputs: Inputs,
-    by_mean: np.ndarray,
-    by_cov: np.ndarray,
-    for_mean: np.ndarray,
-    for_cov: np.ndarray,
-    for_offsets: np.ndarray,
-    for_weights: np.ndarray,
-    bend: np.ndarray,
+    rows: Rows,
+    B: np.ndarray,
+    by_means: np.ndarray,
+    by_pairs: np.ndarray,
+    x: Rows,
+    units: Units,
+    by: Rows,
+    scratch: tuple[np.ndarray, ...],
+    out: Rows,
+    by_weights: np.ndarray,
+    bends: np.ndarray,
 ) -> None:
-    """The last two, the weights' slopes and the Gauss-Newton curvature in h, may be empty."""
-    n_rows, k = inputs.means.shape
-    n_units, width, weights = inputs.offsets.shape[1], inputs.weights.shape[1], inputs.weights
-    m, g, f, slope, own_noise, given, by_s, by_m = np.zeros((8, width))
-    cross, by_cross, pulled = np.zeros((3, k, width))
-    units = _Units(m, g, f, slope, own_noise, cross)
-    for n in range(n_rows):
-        _describe_units(inputs, n, units)
-        shared = min(n, len(by_cov) - 1)
-        for i in range(n_units):
-            for j in range(n_units):
-                given[j] = by_cov[shared, i, j]
-            own_noise[i] = inputs.noises[n, i]
-            to_f = to_m = to_own = zeros(m, WIDTH)
-            for j in range(0, width, WIDTH):  # through <f f>
-                both, inverse, u_i, u_j, off = _pairs(inputs, units, i, j)
-                both = both * load(given, j, WIDTH)
-                to_f += load(given, j, WIDTH) * load(f, j, WIDTH)
-                to_m += u_i * both
-                to_own += (2 * u_i * u_i - load(g, j, WIDTH) * inverse) * both
-                store(by_s, j, (4 * u_i * u_j + 2 * off * inverse) * both)
-            own_noise[i] = 0.0
-            for j in range(n_units if len(bend) else 0):
-                bend[n, i, j] = 2 * by_s[j]
+    """Fill in `out`, or else the weights' slopes and the pairs of the Gauss-Newton curvature in h.
 
-            by_f, by_slope = by_mean[n, i] - 2 * total(to_f), 0.0  # through <f> and Cov(f, s)
-            for a in range(k):
-                by_slope += 2 * by_cov[shared, i, n_units + a] * cross[a, i]
-                by_cross[a, i] = 2 * by_cov[shared, i, n_units + a] * slope[i]
-            inverse_g = 1 / g[i]
-            curve = 2 * (m[i] * inverse_g) ** 2 - inverse_g
-            by_m[i] = by_f * slope[i] + by_slope * 2 * curve * f[i] - 4 * total(to_m)
-            by_s[i] += by_f * curve * f[i] + by_slope * (curve - 2 * inverse_g) * slope[i]
-            by_s[i] += 2 * total(to_own)
-            for_offsets[0, n, i], for_offsets[1, n, i] = by_m[i], by_s[i]
-            for a in range(k):
-                pulled[a, i] = _dot(by_s, weights[a])
-
-        # Through m = B s + ..., S = B Cov B' + ... and Cov(s, h) = Cov B'.
-        for a in range(k):
-            for_mean[n, a] = by_mean[n, n_units + a] + _dot(by_m, weights[a])
-            for b in range(k):
-                mixed = _dot(by_cross[a], weights[b]) + _dot(by_cross[b], weights[a])
-                direct = by_cov[shared, n_units + a, n_units + b]
-                for_cov[n, a, b] = direct + _dot(pulled[a], weights[b]) + mixed / 2
-        for j in range(0, width if len(for_weights) else 0, WIDTH):
-            store(for_weights, (k, j), load(for_weights, (k, j), WIDTH) + load(by_m, j, WIDTH))
-            for a in range(k):
-                so_far = load(for_weights, (a, j), WIDTH) + inputs.means[n, a] * load(
-                    by_m, j, WIDTH
-                )
-                for b in range(k):
-                    by_product = 2 * load(pulled, (b, j), WIDTH) + load(by_cross, (b, j), WIDTH)
-                    so_far += inputs.covs[n, a, b] * by_product
-                store(for_weights, (a, j), so_far)
-
-
-@routine
-def _describe_units(inputs: Inputs, n: int, units: _Units) -> None:
-    k, weights = inputs.means.shape[1], inputs.weights
-    for i in range(len(units.m)):
-        real = i < inputs.offsets.shape[1]
-        units.m[i], units.g[i] = (inputs.offsets[n, i], inputs.noises[n, i]) if real else (0.0, 0.0)
-    for j in range(0, len(units.m), WIDTH):
-        m, variance = (
-            load(units.m, j, WIDTH) + load(weights, (k, j), WIDTH),
-            load(units.g, j, WIDTH),
-        )
-        for a in range(k):
-            cross = zeros(weights, WIDTH)
-            for b in range(k):
-                cross += inputs.covs[n, a, b] * load(weights, (b, j), WIDTH)
-            store(units.cross, (a, j), cross)
-            m += inputs.means[n, a] * load(weights, (a, j), WIDTH)
-            variance += cross * load(weights, (a, j), WIDTH)
-        g = 1 + 2 * variance
-        f = decay(m * m / g) / root(g)
-        store(units.m, j, m)
-        store(units.g, j, g)
-        store(units.f, j, f)
-        store(units.slope, j, -2 * m / g * f)
-
-
-@routine
-def _pairs(inputs: Inputs, units: _Units, i: int, j: int) -> tuple[Any, Any, Any, Any, Any]:
-    """For unit i with the units from j on, and with K = I + 2 S for the two of them.
-
-    Returns <f_i f_j>, 1 / det(K), the two entries of inv(K) m, and 2 S_ij.
+    `by_pairs` has a line for each pair, with one entry if the rows all share it.
     """
-    off = load(units.own_noise, j, WIDTH)
-    for a in range(len(units.cross)):
-        off += units.cross[a, i] * load(inputs.weights, (a, j), WIDTH)
-    off, m_j, g_j = 2 * off, load(units.m, j, WIDTH), load(units.g, j, WIDTH)
-    inverse = 1 / (units.g[i] * g_j - off * off)
-    u_i, u_j = (
-        (g_j * units.m[i] - off * m_j) * inverse,
-        (units.g[i] * m_j - off * units.m[i]) * inverse,
-    )
-    return decay(u_i * units.m[i] + u_j * m_j) * root(inverse), inverse, u_i, u_j, off
+    (n_units, k), n_rows = (len(B), len(x.s)), len(rows.s)
+    given, by_mean, by_h_cov, pulled = scratch
+    ones = _pair(n_units + k, 0)
+    for first in range(0, n_rows, WIDTH):
+        _take_in(rows, first, B, x, units)
+        _gather(by_means, first, by_mean)
+        _gather_pairs(by_pairs, first, n_rows, given)
+        for i in range(n_units + k):
+            _add(by_mean, i, _at(given, ones + i))
+        _through_unit_pairs(B, x, units, given, by, by_h_cov)
+        for i in range(n_units if len(bends) else 0):
+            for j in range(i + 1):
+                store(bends, (_pair(i, j), first), 2 * _at(by_h_cov, i * n_units + j))
+        for a in range(k):
+            _put(by.s, a, _at(by_mean, n_units + a))
+            for b in range(k):
+                direct = _at(given, _pair(n_units + max(a, b), n_units + min(a, b)))
+                _put(by.cov, a * k + b, direct * (1.0 if a == b else 0.5))
+                _add(by.s, a, 2 * _at(by.cov, a * k + b) * _at(x.s, b))
+        for i in range(n_units):
+            _through_unit(i, x, units, given, _at(by_mean, i), by, by_h_cov)
+            # Through m = B s + ..., S = B Cov B' + ... and Cov(h, s) = B Cov.
+            for a in range(k):
+                pull = zeros(B, WIDTH)
+                for j in range(n_units):
+                    pull += _at(by_h_cov, i * n_units + j) * B[j, a]
+                by_cross = _at(given, _pair(n_units + a, i)) * _at(units.slope, i)
+                _put(pulled, a, 2 * pull + by_cross)
+                _add(by.s, a, _at(by.offset, i) * B[i, a])
+                for b in range(k):
+                    half = (pull + by_cross) * (B[i, b] / 2)
+                    _add(by.cov, a * k + b, half)
+                    _add(by.cov, b * k + a, half)
+            if len(bends):
+                _add(by_weights, i * (k + 1) + k, _at(by.offset, i))
+                for a in range(k):
+                    by_weight = _at(by.offset, i) * _at(x.s, a)
+                    for b in range(k):
+                        by_weight += _at(x.cov, a * k + b) * _at(pulled, b)
+                    _add(by_weights, i * (k + 1) + a, by_weight)
+        for part in range(0 if len(bends) else 4):
+            _scatter(by[part], first, out[part])
 
 
 @routine
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    products = zeros(a, WIDTH)
-    for j in range(0, len(a), WIDTH):
-        products += load(a, j, WIDTH) * load(b, j, WIDTH)
-    return total(products)
+def _take_in(rows: Rows, first: int, B: np.ndarray, x: Rows, units: Units) -> None:
+    k = len(x.s)
+    for part in range(4):
+        _gather(rows[part], first, x[part])
+    for i in range(len(B)):
+        m, variance = _at(x.offset, i) + B[i, k], _at(x.noise, i)
+        for a in range(k):
+            cross = zeros(B, WIDTH)
+            for b in range(k):
+                cross += _at(x.cov, a * k + b) * B[i, b]
+            _put(units.cross, i * k + a, cross)
+            m, variance = m + _at(x.s, a) * B[i, a], variance + cross * B[i, a]
+        inverse = 1 / (1 + 2 * variance)
+        f = decay(m * m * inverse) * root(inverse)
+        _put(units.m, i, m)
+        _put(units.g, i, 1 + 2 * variance)
+        _put(units.f, i, f)
+        _put(units.slope, i, -2 * m * inverse * f)
+
+
+@routine
+def _two_units(B: np.ndarray, x: Rows, units: Units, i: int, j: int) -> tuple[Any, ...]:
+    """With K = I + 2 S for the two: <f_i f_j>, 1 / det(K), both entries of inv(K) m, and K_ij."""
+    off = _at(x.noise, i) * (1.0 if i == j else 0.0)
+    for a in range(len(x.s)):
+        off += _at(units.cross, i * len(x.s) + a) * B[j, a]
+    off, m_i, m_j = 2 * off, _at(units.m, i), _at(units.m, j)
+    inverse = 1 / (_at(units.g, i) * _at(units.g, j) - off * off)
+    u_i = (_at(units.g, j) * m_i - off * m_j) * inverse
+    u_j = (_at(units.g, i) * m_j - off * m_i) * inverse
+    return decay(u_i * m_i + u_j * m_j) * root(inverse), inverse, u_i, u_j, off
+
+
+@routine
+def _through_unit_pairs(
+    B: np.ndarray, x: Rows, units: Units, given: np.ndarray, by: Rows, by_h_cov: np.ndarray
+) -> None:
+    """Start the slopes by m and by diag(S), and set those by the covariance within each pair."""
+    for i in range(len(B)):
+        _put(by.offset, i, zeros(B, WIDTH))
+        _put(by.noise, i, zeros(B, WIDTH))
+        for j in range(i + 1):
+            both, inverse, u_i, u_j, off = _two_units(B, x, units, i, j)
+            both = both * _at(given, _pair(i, j))
+            _add(by.offset, i, -2 * u_i * both)
+            _add(by.offset, j, -2 * u_j * both)
+            _add(by.noise, i, (2 * u_i * u_i - _at(units.g, j) * inverse) * both)
+            _add(by.noise, j, (2 * u_j * u_j - _at(units.g, i) * inverse) * both)
+            by_cov = (2 * u_i * u_j + off * inverse) * both * (2.0 if i == j else 1.0)
+            _put(by_h_cov, i * len(B) + j, by_cov)
+            _put(by_h_cov, j * len(B) + i, by_cov)
+
+
+@routine
+def _through_unit(
+    i: int, x: Rows, units: Units, given: np.ndarray, by_f: Any, by: Rows, by_h_cov: np.ndarray
+) -> None:
+    """Finish them with what comes through <f> and <f s>."""
+    (n_units, k), by_slope = (len(units.m), len(x.s)), zeros(given, WIDTH)
+    f, slope, inverse = _at(units.f, i), _at(units.slope, i), 1 / _at(units.g, i)
+    for a in range(k):
+        by_product = _at(given, _pair(n_units + a, i))
+        by_f += by_product * _at(x.s, a)
+        by_slope += by_product * _at(units.cross, i * k + a)
+        _add(by.s, a, by_product * f)
+    curve = (2 * _at(units.m, i) * _at(units.m, i) * inverse - 1) * inverse
+    _add(by.offset, i, by_f * slope + 2 * by_slope * curve * f)
+    _add(by.noise, i, by_f * curve * f + by_slope * (curve - 2 * inverse) * slope)
+    _add(by.noise, i, _at(by_h_cov, i * n_units + i))
+    _put(by_h_cov, i * n_units + i, _at(by.noise, i))
+
+
+@routine
+def _gather(rows: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Lanes past the last row get zeros, so they add nothing."""
+    for lane in range(WIDTH):
+        real, row = first + lane < len(rows), rows[min(first + lane, len(rows) - 1)]
+        for i in range(len(out)):
+            out[i, lane] = row[i] if real else 0.0
+
+
+@routine
+def _gather_pairs(pairs: np.ndarray, first: int, n_rows: int, out: np.ndarray) -> None:
+    shared = pairs.shape[1] == 1
+    if first + WIDTH > n_rows:
+        for pair in range(len(out)):
+            for lane in range(WIDTH):
+                real = first + lane < n_rows
+                out[pair, lane] = pairs[pair, 0 if shared else first + lane] if real else 0.0
+    elif not (shared and first):
+        for pair in range(len(out)):
+            line = (
+                zeros(out, WIDTH) + pairs[pair, 0] if shared else load(pairs, (pair, first), WIDTH)
+            )
+            _put(out, pair, line)
+
+
+@routine
+def _scatter(vectors: np.ndarray, first: int, rows: np.ndarray) -> None:
+    for lane in range(min(WIDTH, len(rows) - first)):
+        row = rows[first + lane]
+        for i in range(len(vectors)):
+            row[i] = vectors[i, lane]
+
+
+@routine
+def _pair(i: int, j: int) -> int:
+    return (i * (i + 1) >> 1) + j
+
+
+@routine
+def _at(vectors: np.ndarray, i: int) -> Any:
+    return load(vectors, (i, 0), WIDTH)
+
+
+@routine
+def _put(vectors: np.ndarray, i: int, value: Any) -> None:
+    store(vectors, (i, 0), value)
+
+
+@routine
+def _add(vectors: np.ndarray, i: int, value: Any) -> None:
+    _put(vectors, i, _at(vectors, i) + value)

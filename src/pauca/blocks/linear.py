@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from pauca.blocks.block import Function, Reply, WiringError, as_block, broadcast
-from pauca.blocks.matrices import diagonal, flat, plus_diagonal, times, weighted_sums
+from pauca.blocks.matrices import diagonal, filled_out, plus_diagonal
 from pauca.blocks.messages import Moments, Slopes
+from pauca.blocks.pairs import both_ways, combined, packed
 
 
 class Linear(Function):
@@ -49,26 +50,26 @@ class Linear(Function):
         mean = x.mean @ w.mean.mT
 
         def var() -> np.ndarray:
-            result = flat(x.second) @ flat(w.second).mT
+            result = x.pairs @ both_ways(w.pairs).mT
             result -= mean * mean
             return np.maximum(result, 0, out=result)
 
         def cov() -> np.ndarray:
             rows = w.mean[..., None, :, :]
-            return plus_diagonal(rows @ x.cov @ rows.mT, flat(x.second) @ flat(w.cov).mT)
+            return plus_diagonal(rows @ x.cov @ rows.mT, x.pairs @ both_ways(packed(w.cov)).mT)
 
         return Moments(mean, var, cov if self._joint else None)
 
     def backward(self, slopes: Slopes, *parents: Moments) -> Reply:
         x, w = parents
         n_rows, n_outputs = self.shape[-2:]
-        by_mean = np.broadcast_to(slopes.mean, self.shape)
+        by_mean = filled_out(slopes.mean, self.shape)
         by_var = np.atleast_2d(0.0 if slopes.var is None else slopes.var)
         between = None  # slopes by the covariances of different outputs
         if slopes.cov is not None:
             by_var = by_var + diagonal(slopes.cov)
             between = slopes.cov * (1 - np.eye(n_outputs)) if self._joint else None
-        by_var = np.ascontiguousarray(np.broadcast_to(by_var, (*by_var.shape[:-1], n_outputs)))
+        by_var = np.ascontiguousarray(filled_out(by_var, (*by_var.shape[:-1], n_outputs)))
 
         def by_mean_alone() -> np.ndarray:
             """The slope by the mean when the second moment is held, instead of the variance."""
@@ -78,26 +79,21 @@ class Linear(Function):
             return result
 
         def for_inputs() -> Slopes:
-            by_cov = weighted_sums(by_var, w.second)
-            gradient = by_mean_alone() @ w.mean + 2 * times(by_cov, x.mean)
-            if between is not None:
-                rows = w.mean[..., None, :, :]
-                by_cov = by_cov + rows.mT @ between @ rows
-            return Slopes(gradient, cov=by_cov).gathered(
-                (*self.shape[:-1], x.mean.shape[-1]), x.mean.shape
-            )
+            rows = w.mean[..., None, :, :]
+            return Slopes(
+                by_mean_alone() @ w.mean,
+                cov=None if between is None else rows.mT @ between @ rows,
+                pairs=combined(by_var, both_ways(w.pairs)),
+            ).gathered((*self.shape[:-1], x.mean.shape[-1]), x.mean.shape)
 
         def for_weights() -> Slopes:
             alike = by_var.shape[-2] < n_rows
-            by_cov = weighted_sums(
-                by_var.mT, x.second.sum(-3, keepdims=True) if alike else x.second
-            )
-            gradient = by_mean_alone().mT @ x.mean + 2 * times(by_cov, w.mean)
+            sums = combined(by_var.mT, x.pairs.sum(-2, keepdims=True) if alike else x.pairs)
+            gradient = by_mean_alone().mT @ x.mean
             if between is not None:
-                gradient += 2 * (
-                    between @ (w.mean[..., None, :, :] @ x.cov) * np.ones((n_rows, 1, 1))
-                ).sum(-3)
-            return Slopes(gradient, cov=by_cov).gathered(
+                by_row = between @ (w.mean[..., None, :, :] @ x.cov) * np.ones((n_rows, 1, 1))
+                gradient += 2 * by_row.sum(-3)
+            return Slopes(gradient, pairs=both_ways(sums)).gathered(
                 (*self.shape[:-2], *w.mean.shape[-2:]), w.mean.shape
             )
 

@@ -1,5 +1,7 @@
 """Arithmetic on stacks of small symmetric matrices."""
 
+import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,13 @@ from pauca.kernels.dense import readable
 from pauca.kernels.jit import kernel
 from pauca.kernels.simd import store
 from pauca.kernels.sweep import WIDTH, sweep
+
+joint_shape = lru_cache(1024)(np.broadcast_shapes)
+
+
+def filled_out(values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """`np.broadcast_to`, which takes longer than most of a small model's arithmetic."""
+    return values if getattr(values, "shape", None) == shape else np.broadcast_to(values, shape)
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:
@@ -22,14 +31,11 @@ def diagonal_matrices(values: Any, size: int) -> np.ndarray:
 
 
 def plus_diagonal(matrices: np.ndarray, values: Any) -> np.ndarray:
-    shape = np.broadcast_shapes(matrices.shape[:-1], np.shape(values))
-    result = np.array(np.broadcast_to(matrices, (*shape, shape[-1])))
+    shape = joint_shape(matrices.shape[:-1], np.shape(values))
+    result = np.empty((*shape, shape[-1]))
+    result[...] = matrices
     diagonal(result)[...] += values
     return result
-
-
-def flat(matrices: np.ndarray) -> np.ndarray:
-    return matrices.reshape(*matrices.shape[:-2], -1)
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -39,41 +45,17 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
-def weighted_sums(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    """For each row of weights, that combination of the matrices."""
-    sums = weights @ flat(matrices)
-    return sums.reshape(*sums.shape[:-1], *matrices.shape[-2:])
-
-
-def plus_outer(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Each matrix plus its vector's product with itself."""
-    size = vectors.shape[-1]
-    result = np.empty((*vectors.shape, size))
-    given = np.broadcast_to(matrices, result.shape) if matrices.size > size * size else matrices
-    _add_outer(
-        readable(given.reshape(-1, size, size)),
-        readable(vectors.reshape(-1, size)),
-        result.reshape(-1, size, size),
-    )
-    return result
+def row_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Along the last axis. One row of `a` may stand for all."""
+    return (b @ a.mT)[..., 0] if a.shape[-2] == 1 else np.einsum("...i,...i->...", a, b)
 
 
 def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Inverses and log-determinants. The latter is NaN where a matrix is not positive definite."""
-    count, size = int(np.prod(matrices.shape[:-2])), matrices.shape[-1]
+    count, size = math.prod(matrices.shape[:-2]), matrices.shape[-1]
     inverses, log_dets = np.empty((count, size, size)), np.zeros(count)
     _invert(readable(matrices.reshape(count, size, size)), inverses, log_dets)
     return inverses.reshape(matrices.shape), log_dets.reshape(matrices.shape[:-2])
-
-
-@kernel
-def _add_outer(matrices: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
-    for n in range(len(vectors)):
-        given = min(n, len(matrices) - 1)
-        for i in range(vectors.shape[1]):
-            scale = vectors[n, i]
-            for j in range(vectors.shape[1]):
-                out[n, i, j] = matrices[given, i, j] + scale * vectors[n, j]
 
 
 @kernel

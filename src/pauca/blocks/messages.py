@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca.blocks.matrices import diagonal, diagonal_matrices, plus_outer
+from pauca.blocks.matrices import diagonal, diagonal_matrices, plus_diagonal, times
+from pauca.blocks.pairs import both_ways, packed, pair_moments, unpacked
 
 Shape = tuple[int, ...]
 
@@ -33,11 +34,19 @@ class Moments:
 
     Give `var` if the units on the last axis are uncorrelated, and otherwise `cov`. `exp` is the
     mean of the exponential. Any of those three may be a function, called only when needed.
+    `pairs` follows from the rest, unless it is given.
     """
 
-    def __init__(self, mean: np.ndarray, var: Any = 0.0, cov: Any = None, exp: Any = None) -> None:
-        self.mean, self._var, self._cov, self._exp = mean, var, cov, exp
+    def __init__(
+        self, mean: np.ndarray, var: Any = 0.0, cov: Any = None, exp: Any = None, pairs: Any = None
+    ) -> None:
+        self.mean, self._var, self._cov, self._exp, self._pairs = mean, var, cov, exp, pairs
         self.uncorrelated = cov is None
+
+    @property
+    def has_one_cov(self) -> bool:
+        """Whether the rows all share it, and so need no `pairs` of their own."""
+        return self._pairs is None and not self.uncorrelated and self.cov.shape[-3] == 1
 
     @_Once
     def var(self) -> Any:
@@ -48,7 +57,7 @@ class Moments:
         if self._cov is None:
             var = np.array(self.var, copy=None, ndmin=self.mean.ndim)
             return diagonal_matrices(var, self.mean.shape[-1])
-        return _value(self._cov)
+        return np.array(_value(self._cov), copy=None, ndmin=self.mean.ndim + 1)
 
     @_Once
     def exp(self) -> np.ndarray:
@@ -57,7 +66,12 @@ class Moments:
     @_Once
     def second(self) -> np.ndarray:
         """The mean of the output times its transpose."""
-        return plus_outer(self.cov, self.mean)
+        return self.cov + self.mean[..., :, None] * self.mean[..., None, :]
+
+    @_Once
+    def pairs(self) -> np.ndarray:
+        """The lower triangle of `second`."""
+        return pair_moments(self.mean, self.cov) if self._pairs is None else self._pairs
 
 
 def _value(lazy: Any) -> Any:
@@ -69,7 +83,8 @@ class Slopes(NamedTuple):
 
     `var` and the diagonal of `cov` add up. `cov` also gives the curvature for a mean, so it is
     worth passing even to uncorrelated units. `curvature` is for a whole flattened mean, where
-    the cost bends along it in a way that `cov` does not show.
+    the cost bends along it in a way that `cov` does not show. A block may answer by its parent's
+    `pairs`, and the engine changes that to the form which the parent takes.
     """
 
     mean: Any = None
@@ -77,6 +92,21 @@ class Slopes(NamedTuple):
     cov: Any = None
     exp: Any = None
     curvature: Any = None
+    pairs: Any = None
+
+    def without_pairs(self, mean: np.ndarray) -> "Slopes":
+        if self.pairs is None:
+            return self
+        by_cov = unpacked(self.pairs, off_diagonal=0.5)
+        return self._replace(pairs=None).plus(Slopes(2 * times(by_cov, mean), cov=by_cov))
+
+    def in_pairs(self, mean: np.ndarray) -> "Slopes":
+        if self.var is None and self.cov is None and self.pairs is not None:
+            return self
+        by_cov = np.zeros((1, *mean.shape[-1:] * 2)) if self.cov is None else self.cov
+        by_cov = plus_diagonal(by_cov, 0.0 if self.var is None else self.var)
+        changed = Slopes(-2 * times(by_cov, mean), pairs=both_ways(packed(by_cov)))
+        return self._replace(var=None, cov=None).plus(changed)
 
     def plus(self, other: "Slopes") -> "Slopes":
         return Slopes(
@@ -97,14 +127,20 @@ class Slopes(NamedTuple):
         """For a parent of shape `wanted` that was broadcast to the shape `given`."""
         if given == wanted:
             return self
-        return self._each(
+        slopes = self._replace(pairs=None)._each(
             lambda part, more: gather(part, given + given[-1:] * more, wanted + wanted[-1:] * more)
         )
+        if self.pairs is None:
+            return slopes
+        last = self.pairs.shape[-1:]
+        return slopes._replace(pairs=gather(self.pairs, given[:-1] + last, wanted[:-1] + last))
 
     def _each(self, change: Callable[[Any, int], Any]) -> "Slopes":
-        parts = zip(self[:4], (0, 0, 1, 0), strict=True)
-        mean, var, cov, exp = (None if part is None else change(part, more) for part, more in parts)
-        return Slopes(mean, var, cov, exp, self.curvature)
+        parts = (self.mean, 0), (self.var, 0), (self.cov, 1), (self.exp, 0), (self.pairs, 0)
+        mean, var, cov, exp, pairs = [
+            part if part is None else change(part, n) for part, n in parts
+        ]
+        return Slopes(mean, var, cov, exp, self.curvature, pairs)
 
 
 def gather(values: Any, given: Shape, wanted: Shape) -> np.ndarray:

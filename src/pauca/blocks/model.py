@@ -189,7 +189,9 @@ class Model:
                     arriving = self._slopes_at(child, target, replies)
                     replies[child] = child.backward(arriving, *self._inputs(child))
             total = total.plus(slopes_from(replies[child][place]))
-        return total
+        if block.takes_pairs:
+            return total.in_pairs(self.moments(block).mean)
+        return total.without_pairs(self.moments(block).mean)
 
     def _gathered_cost(self, terms: Iterable[Term], unit: Block | None) -> np.ndarray:
         """For each row of `unit`, or in all."""

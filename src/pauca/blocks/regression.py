@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 from pauca.blocks.block import Reply, WiringError
 from pauca.blocks.gaussian import require_exp
 from pauca.blocks.linear import Linear
-from pauca.blocks.matrices import diagonal, flat, plus_diagonal, times, weighted_sums
+from pauca.blocks.matrices import diagonal, filled_out, plus_diagonal, row_dots, times
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.observations import Observation
+from pauca.blocks.pairs import both_ways, combined, packed, unpacked
 
 
 class _Quadratic(NamedTuple):
     """Each row's cost, as a function of its inputs, less a constant."""
 
-    square: np.ndarray
+    square: np.ndarray  # for each pair
     linear: np.ndarray
 
 
@@ -27,7 +28,7 @@ class _Sums(NamedTuple):
     cells: np.ndarray
     data_data: np.ndarray
     data_input: np.ndarray
-    input_input: np.ndarray
+    input_input: np.ndarray  # for each pair, both ways
 
 
 class Regression(Observation):
@@ -62,11 +63,17 @@ class Regression(Observation):
         square, linear = self._recall(self._quadratic, w, log_precision)
         normaliser = self._by_column(log_precision.mean - np.log(2 * np.pi))
         constant = self._squares @ self._by_column(log_precision.exp) - self._seen @ normaliser
-        if x.uncorrelated:
-            curved = (times(square, x.mean) * x.mean + diagonal(square) * x.var).sum(-1)
+        if self._needs_pairs(x):
+            curved = row_dots(square, x.pairs)
         else:
-            curved = np.einsum("...i,...i->...", flat(square), flat(x.second))
-        return curved - np.einsum("...i,...i->...", linear, x.mean) + constant[..., 0] / 2
+            matrix = unpacked(square, off_diagonal=0.5)
+            spread = (
+                row_dots(diagonal(matrix), filled_out(x.var, x.mean.shape))
+                if x.uncorrelated
+                else row_dots(square, packed(x.cov))
+            )
+            curved = row_dots(times(matrix, x.mean), x.mean) + spread
+        return curved - row_dots(linear, x.mean) + constant[..., 0] / 2
 
     def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
         x, w, log_precision = parents
@@ -80,15 +87,13 @@ class Regression(Observation):
 
         def for_inputs() -> Slopes:
             square, linear = self._recall(self._quadratic, w, log_precision)
-            slopes = Slopes(2 * times(square, x.mean) - linear, cov=square)
+            slopes = Slopes(-linear, pairs=square)
             slopes = slopes if weights is None else slopes.weighted(weights)
             return slopes.gathered((*clusters, n_rows, k), x.mean.shape)
 
         def for_weights() -> Slopes:
             sums = self._recall(self._sums, x, weights)
-            slopes = Slopes(
-                times(sums.input_input, w.mean) - sums.data_input, cov=sums.input_input / 2
-            )
+            slopes = Slopes(-sums.data_input, pairs=sums.input_input / 2)
             precision = self._by_column(log_precision.exp)[..., 0]
             return slopes.weighted(precision).gathered((*clusters, n_columns, k), w.mean.shape)
 
@@ -102,27 +107,32 @@ class Regression(Observation):
     def _quadratic(self, w: Moments, log_precision: Moments) -> _Quadratic:
         precision = self._by_column(log_precision.exp)
         return _Quadratic(
-            weighted_sums(self._seen, w.second * (precision[..., None] / 2)),
+            combined(self._seen, both_ways(w.pairs) * (precision / 2)),
             self._weighted_data @ (precision * w.mean),
         )
 
     def _sums(self, x: Moments, weights: np.ndarray | None) -> _Sums:
         each = np.ones((1, self.shape[-2])) if weights is None else weights[..., None, :]
-        if len(self._seen) == 1 and x.uncorrelated:
-            products = x.mean.mT @ (each.mT * x.mean)
-            variances = each @ np.broadcast_to(x.var, x.mean.shape)
-            input_input = (
-                plus_diagonal(products[..., None, :, :], variances) * self._seen.T[..., None]
+        if len(self._seen) > 1:
+            input_input = combined(
+                self._seen.T if weights is None else each * self._seen.T, x.pairs
             )
-        elif len(self._seen) == 1:
-            input_input = weighted_sums(each, x.second) * self._seen.T[..., None]
+        elif self._needs_pairs(x):
+            input_input = each @ x.pairs * self._seen.T
         else:
-            input_input = weighted_sums(
-                self._seen.T if weights is None else each * self._seen.T, x.second
-            )
+            products = (x.mean.mT @ (each.mT * x.mean))[..., None, :, :]
+            if x.uncorrelated:
+                products = plus_diagonal(products, each @ filled_out(x.var, x.mean.shape))
+            else:
+                products = products + each.sum(-1)[..., None, None] * x.cov
+            input_input = packed(products) * self._seen.T
         data_input = self._weighted_data.T @ (each.mT * x.mean)
         cells, data_data = self._recall(self._data_sums, each)
-        return _Sums(cells, data_data, data_input, input_input)
+        return _Sums(cells, data_data, data_input, both_ways(input_input))
+
+    def _needs_pairs(self, x: Moments) -> bool:
+        """They are the largest arrays, and rows with no gaps mostly do without."""
+        return len(self._seen) > 1 or not (x.uncorrelated or x.has_one_cov)
 
     def _data_sums(self, each: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         alike = len(self._seen) == 1
@@ -145,7 +155,5 @@ def _same(a: Any, b: Any) -> bool:
 
 
 def _squared_errors(sums: _Sums, w: Moments) -> np.ndarray:
-    fitted = (flat(sums.input_input) * flat(w.second)).sum(-1) - 2 * (sums.data_input * w.mean).sum(
-        -1
-    )
+    fitted = np.vecdot(sums.input_input, w.pairs) - 2 * np.vecdot(sums.data_input, w.mean)
     return np.maximum(sums.data_data + fitted[..., None, :], 0)

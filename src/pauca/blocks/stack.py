@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pauca.blocks.block import Function, Reply, as_block, broadcast
-from pauca.blocks.matrices import diagonal
+from pauca.blocks.matrices import diagonal, joint_shape
 from pauca.blocks.messages import Moments, Slopes
 
 
@@ -64,9 +64,7 @@ class Stack(Function):
         return [partial(for_part, place, parent.shape) for place, parent in pairs]
 
     def _leading(self, arrays: list[Any]) -> tuple[int, ...]:
-        return np.broadcast_shapes(
-            (1,) * (len(self.shape) - 1), *(np.shape(each)[:-1] for each in arrays)
-        )
+        return joint_shape((1,) * (len(self.shape) - 1), *(np.shape(each)[:-1] for each in arrays))
 
     def _joined(self, arrays: list[Any]) -> np.ndarray:
         result = np.empty((*self._leading(arrays), self.shape[-1]))

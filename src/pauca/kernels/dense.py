@@ -1,5 +1,7 @@
 """Products with a few chosen rows of a matrix, on padded and aligned arrays."""
 
+import ctypes
+import math
 from typing import Any
 
 import numpy as np
@@ -17,19 +19,22 @@ def padded(length: int, multiple: int = LANES) -> int:
     return -(-length // multiple) * multiple
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.__array_interface__["data"][0] % _CACHE_LINE)
+def aligned_zeros(
+    shape: tuple[int, ...], dtype: Any = np.float64, clear: bool = True
+) -> np.ndarray:
+    """Zeros, or without `clear` any values, that start on a cache line: no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = (np.zeros if clear else np.empty)(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(
+        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE
+    )
 
 
 def readable(matrix: np.ndarray) -> np.ndarray:
     """The one form in which kernels take users' arrays, so that each is compiled only once."""
-    view = np.require(matrix, np.float64, ["C", "A", "E"]).view()
-    view.flags.writeable = False
+    view = np.asarray(matrix, np.float64, order="C").view()
+    view = view if view.flags.aligned else view.copy()
+    view.setflags(write=False)
     return view
 
 
