@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from pauca.codes.making import binarise, random_words, require_sizes
 from pauca.codes.theory import willshaw_capacity, willshaw_spurious
 from pauca.rows.checks import require_choice, require_number
+from pauca.rows.order import random_from
 
 __all__ = [
     "CovarianceMemory",
@@ -131,7 +131,7 @@ def willshaw_experiment(
 
     `bits_per_synapse` counts the stored outputs, and ignores errors.
     """
-    random, rows = check_random_state(random_state), {}
+    random, rows = random_from(random_state), {}
     for n_pairs in loads:
         predicted = willshaw_spurious(n_units, n_active, n_pairs)
         x, y = (random_words(n_pairs, n_units, n_active, random) for _ in range(2))
@@ -158,7 +158,7 @@ def covariance_experiment(
     random_state: Any = 0,
 ) -> pd.DataFrame:
     """For each number of random pairs, the signal-to-noise ratio beside theory."""
-    random, rows = check_random_state(random_state), {}
+    random, rows = random_from(random_state), {}
     for n_pairs in loads:
         memory = CovarianceMemory(n_inputs, n_outputs, density, density, rule)
         x, y = (random.random((n_pairs, size)) < density for size in (n_inputs, n_outputs))

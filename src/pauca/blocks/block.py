@@ -147,6 +147,18 @@ class Term(Block):
     gate: "Block | None" = None
     """The mixture whose responsibilities weigh this term's clusters."""
 
+    def __init__(self, shape: Shape, parents: Sequence[Block], per_row: bool) -> None:
+        super().__init__(shape, parents, per_row)
+        self._remembered: dict[str, tuple[tuple[Any, ...], Any]] = {}
+
+    def recall(self, compute: Callable[..., Any], *given: Any) -> Any:
+        """`compute(*given)`, or its last result: costs and slopes often need the same one."""
+        before, result = self._remembered.get(compute.__name__, ((), None))
+        if not before or not all(map(_same, before, given)):
+            result = compute(*given)
+            self._remembered[compute.__name__] = given, result
+        return result
+
     def cost(self, *parents: Moments) -> np.ndarray:
         """In nats, summed over the last axis."""
         raise NotImplementedError
@@ -214,6 +226,11 @@ class Variable(Term):
 
 def slopes_from(reply: Slopes | Callable[[], Slopes] | None) -> Slopes:
     return (reply() if callable(reply) else reply) or Slopes()
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Moments are never edited, so they need no comparing."""
+    return a is b or (isinstance(a, np.ndarray) and np.array_equal(a, b))
 
 
 def as_block(value: Any) -> Block:

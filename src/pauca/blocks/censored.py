@@ -1,25 +1,22 @@
 """Data that are known only to lie in an interval: grades, counts, and values at a limit."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pauca.blocks.block import Reply
 from pauca.blocks.gaussian import require_exp
-from pauca.blocks.logistic import logistic_moments
+from pauca.blocks.matrices import row_sums
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.observations import Observation
+from pauca.kernels.jit import kernel
+from pauca.kernels.lanes import WIDTH
+from pauca.kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
+from pauca.kernels.simd import load, store, zeros
 
 _NODES = 8  # enough, as a cell narrows its own mean to less than the noise
 _STEEPNESS = 1.702  # the logistic function of this times x is within 0.01 of the normal integral
-
-
-class _Cells(NamedTuple):
-    cost: np.ndarray
-    by_mean: np.ndarray
-    by_var: np.ndarray
-    by_log_slope: np.ndarray
 
 
 class Censored(Observation):
@@ -35,51 +32,60 @@ class Censored(Observation):
         if (low >= high).any():
             raise ValueError("Each low must be below its high")
         super().__init__(np.where(low < high, 0, np.nan), 1.0, mean, log_precision)
-        self._ends = [
-            (sign, np.where(finite, end, 0), finite * self.weight)
-            for sign, end, finite in ((-1, low, np.isfinite(low)), (1, high, np.isfinite(high)))
-        ]
-        self._closed = self._ends[0][2] * self._ends[1][2]
-        self._width = np.where(self._closed > 0, high - low, 1)
-        self._last: tuple[Any, Any, Any] = None, None, None
+        ends = np.where(low < high, [low, high], np.nan)
+        self._ends = as_lines(
+            self.shape, *np.nan_to_num(ends, posinf=0, neginf=0), *np.isfinite(ends)
+        )
+        self._closed = np.isfinite(high - low)
+        self._width = np.where(self._closed, high - low, 1)
 
     def check(self) -> None:
         super().check()
         require_exp(self, self.parents[1])
 
     def cost(self, *parents: Moments) -> np.ndarray:
-        mean, log_precision = parents
-        # The slope is taken at the mean precision, and its uncertainty is charged as by `Normal`.
-        doubt = (np.log(log_precision.exp) - log_precision.mean) / 2
-        return (self._cells(mean, log_precision).cost + self.weight * doubt).sum(-1)
+        ends, width = self.recall(self._at_ends, *parents), self.recall(self._within, parents[1])
+        return row_sums(ends[0]) + width[0]
 
     def slopes(self, *parents: Moments) -> Reply:
-        cells, precision = self._cells(*parents), parents[1].exp
-        by_exp = (cells.by_log_slope + self.weight) / (2 * precision)
-        return Slopes(cells.by_mean, cells.by_var), Slopes(mean=self.weight * -0.5, exp=by_exp)
+        _, by_mean, by_var, by_log_slope = self.recall(self._at_ends, *parents)
 
-    def _cells(self, mean: Moments, log_precision: Moments) -> _Cells:
-        """A cost is mostly followed by slopes at the same moments, so the last result is kept."""
-        if self._last[0] is not mean or self._last[1] is not log_precision:
-            slope = _STEEPNESS * np.sqrt(log_precision.exp)
-            gap, var = slope * self._width, slope**2 * mean.var
-            inside = -np.expm1(-gap)
-            cost, by_log_slope = (
-                -self._closed * np.log(inside),
-                self._closed * gap * (1 - 1 / inside),
-            )
-            by_mean = by_var = 0.0
-            for sign, end, weight in self._ends:
-                beyond = sign * slope * (mean.mean - end)
-                softplus, chance, steepness = (
-                    logistic_moments(Moments(beyond, var), _NODES) * weight
-                )
-                cost = cost + softplus
-                by_mean, by_var = by_mean + sign * chance, by_var + steepness
-                by_log_slope = by_log_slope + beyond * chance + var * steepness
-            self._last = (
-                mean,
-                log_precision,
-                _Cells(cost, slope * by_mean, slope**2 * by_var / 2, by_log_slope),
-            )
-        return self._last[2]
+        def for_log_precision() -> Slopes:
+            rest = self.recall(self._within, parents[1])[1]
+            return Slopes(mean=self.weight * -0.5, exp=(by_log_slope + rest) / (2 * parents[1].exp))
+
+        return Slopes(by_mean, by_var), for_log_precision
+
+    def _at_ends(self, mean: Moments, log_precision: Moments) -> np.ndarray:
+        given = as_lines(self.shape, mean.mean, mean.var, _STEEPNESS * np.sqrt(log_precision.exp))
+        return from_lines(self.shape, _both_ends(given, self._ends, gauss_hermite(_NODES)))
+
+    def _within(self, log_precision: Moments) -> tuple[np.ndarray, np.ndarray]:
+        """The rest of each row's cost, and of each cell's derivative by the log of the slope."""
+        gap = _STEEPNESS * np.sqrt(log_precision.exp) * self._width
+        inside = -np.expm1(-gap)
+        # The slope is taken at the mean precision, and its uncertainty is charged as by `Normal`.
+        doubt = (np.log(log_precision.exp) - log_precision.mean) / 2
+        cost = self.weight * doubt - self._closed * np.log(inside)
+        return row_sums(cost), self._closed * gap * (1 - 1 / inside) + self.weight
+
+
+@kernel
+def _both_ends(given: np.ndarray, ends: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    """The cost of each cell's ends, and its derivatives by mean, variance and log-slope."""
+    out = np.empty((4, given.shape[1]))
+    for first in range(0, given.shape[1], WIDTH):
+        mean, slope = load(given, (0, first), WIDTH), load(given, (2, first), WIDTH)
+        var = slope * slope * load(given, (1, first), WIDTH)
+        cost = by_mean = by_var = by_log_slope = zeros(given, WIDTH)
+        for side in range(2):
+            sign, counts = 2.0 * side - 1, load(ends, (2 + side, first), WIDTH)
+            beyond = sign * slope * (mean - load(ends, (side, first), WIDTH))
+            softplus, chance, steepness = softplus_moments(beyond, var, rule)
+            cost += counts * softplus
+            by_mean += counts * sign * slope * chance
+            by_var += counts * slope * slope * steepness / 2
+            by_log_slope += counts * (beyond * chance + var * steepness)
+        for line, values in enumerate((cost, by_mean, by_var, by_log_slope)):
+            store(out, (line, first), values)
+    return out

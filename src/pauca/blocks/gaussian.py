@@ -12,6 +12,7 @@ from pauca.blocks.matrices import (
     filled_out,
     invert,
     plus_diagonal,
+    row_sums,
     times,
 )
 from pauca.blocks.messages import Moments, Shape, Slopes
@@ -116,7 +117,7 @@ class Gaussian(Variable):
         if self.where.ndim:
             return self.unit_costs(*parents).sum(-1)
         misfit = expected_misfit(self.moments(), *parents)
-        return 0.5 * (misfit.sum(-1) - self.shape[-1] + self.posterior.log_det)
+        return 0.5 * (row_sums(misfit) - self.shape[-1] + self.posterior.log_det)
 
     def unit_costs(self, *parents: Moments) -> np.ndarray:
         """Each unit's share of the cost, for a diagonal posterior."""
@@ -200,7 +201,7 @@ class Gaussian(Variable):
         return Belief(mean, 0 * spread if self.kind == "point" else spread, precision, log_det)
 
     def _invert(self, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return invert(spread) if self.joint else (1 / spread, np.log(spread).sum(-1))
+        return invert(spread) if self.joint else (1 / spread, row_sums(np.log(spread)))
 
 
 def require_exp(block: Block, log_precision: Block) -> None:

@@ -12,13 +12,14 @@ import numpy as np
 
 from pauca.blocks.block import Function, Reply, WiringError
 from pauca.blocks.gaussian import Gaussian
-from pauca.blocks.hidden_layer_kernel import WIDTH, Rows, Units, lanes, layer_pairs, layer_slopes
+from pauca.blocks.hidden_layer_kernel import Rows, Units, layer_pairs, layer_slopes
 from pauca.blocks.linear import Linear
 from pauca.blocks.matrices import filled_out
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.pairs import unpacked
 from pauca.blocks.stack import Stack
 from pauca.kernels.dense import aligned_zeros, padded, readable
+from pauca.kernels.lanes import WIDTH, lanes
 
 
 class HiddenLayer(Function):

@@ -12,12 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca.kernels.dense import aligned_zeros
 from pauca.kernels.elementary import decay
 from pauca.kernels.jit import kernel, routine
+from pauca.kernels.lanes import WIDTH, add, at, gather, put, scatter
 from pauca.kernels.simd import load, root, store, zeros
-
-WIDTH = 16
 
 
 class Rows(NamedTuple):
@@ -39,12 +37,6 @@ class Units(NamedTuple):
     cross: np.ndarray  # Cov(h, s), flattened
 
 
-def lanes(*sizes: int) -> list[np.ndarray]:
-    """Room for so many vectors."""
-    whole, ends = aligned_zeros((sum(sizes), WIDTH)), np.cumsum(sizes).tolist()
-    return [whole[end - size : end] for size, end in zip(sizes, ends, strict=True)]
-
-
 @kernel
 def layer_pairs(rows: Rows, B: np.ndarray, x: Rows, units: Units, out: np.ndarray) -> None:
     """`out` has a line for each pair, which is padded to whole vectors."""
@@ -55,16 +47,16 @@ def layer_pairs(rows: Rows, B: np.ndarray, x: Rows, units: Units, out: np.ndarra
         for i in range(n_units):
             for j in range(i + 1):
                 store(out, (_pair(i, j), first), _two_units(B, x, units, i, j)[0])
-            store(out, (ones + i, first), _at(units.f, i))
+            store(out, (ones + i, first), at(units.f, i))
             for a in range(k):
-                with_s = _at(units.f, i) * _at(x.s, a)
-                with_s += _at(units.slope, i) * _at(units.cross, i * k + a)
+                with_s = at(units.f, i) * at(x.s, a)
+                with_s += at(units.slope, i) * at(units.cross, i * k + a)
                 store(out, (_pair(n_units + a, i), first), with_s)
         for a in range(k):
             for b in range(a + 1):
-                product = _at(x.cov, a * k + b) + _at(x.s, a) * _at(x.s, b)
+                product = at(x.cov, a * k + b) + at(x.s, a) * at(x.s, b)
                 store(out, (_pair(n_units + a, n_units + b), first), product)
-            store(out, (ones + n_units + a, first), _at(x.s, a))
+            store(out, (ones + n_units + a, first), at(x.s, a))
         store(out, (ones + n_units + k, first), zeros(B, WIDTH) + 1)
 
 
@@ -91,76 +83,76 @@ def layer_slopes(
     ones = _pair(n_units + k, 0)
     for first in range(0, n_rows, WIDTH):
         _take_in(rows, first, B, x, units)
-        _gather(by_means, first, by_mean)
+        gather(by_means, first, by_mean)
         _gather_pairs(by_pairs, first, n_rows, given)
         for i in range(n_units + k):
-            _add(by_mean, i, _at(given, ones + i))
+            add(by_mean, i, at(given, ones + i))
         _through_unit_pairs(B, x, units, given, by, by_h_cov)
         for i in range(n_units if len(bends) else 0):
             for j in range(i + 1):
-                store(bends, (_pair(i, j), first), 2 * _at(by_h_cov, i * n_units + j))
+                store(bends, (_pair(i, j), first), 2 * at(by_h_cov, i * n_units + j))
         for a in range(k):
-            _put(by.s, a, _at(by_mean, n_units + a))
+            put(by.s, a, at(by_mean, n_units + a))
             for b in range(k):
-                direct = _at(given, _pair(n_units + max(a, b), n_units + min(a, b)))
-                _put(by.cov, a * k + b, direct * (1.0 if a == b else 0.5))
-                _add(by.s, a, 2 * _at(by.cov, a * k + b) * _at(x.s, b))
+                direct = at(given, _pair(n_units + max(a, b), n_units + min(a, b)))
+                put(by.cov, a * k + b, direct * (1.0 if a == b else 0.5))
+                add(by.s, a, 2 * at(by.cov, a * k + b) * at(x.s, b))
         for i in range(n_units):
-            _through_unit(i, x, units, given, _at(by_mean, i), by, by_h_cov)
+            _through_unit(i, x, units, given, at(by_mean, i), by, by_h_cov)
             # Through m = B s + ..., S = B Cov B' + ... and Cov(h, s) = B Cov.
             for a in range(k):
                 pull = zeros(B, WIDTH)
                 for j in range(n_units):
-                    pull += _at(by_h_cov, i * n_units + j) * B[j, a]
-                by_cross = _at(given, _pair(n_units + a, i)) * _at(units.slope, i)
-                _put(pulled, a, 2 * pull + by_cross)
-                _add(by.s, a, _at(by.offset, i) * B[i, a])
+                    pull += at(by_h_cov, i * n_units + j) * B[j, a]
+                by_cross = at(given, _pair(n_units + a, i)) * at(units.slope, i)
+                put(pulled, a, 2 * pull + by_cross)
+                add(by.s, a, at(by.offset, i) * B[i, a])
                 for b in range(k):
                     half = (pull + by_cross) * (B[i, b] / 2)
-                    _add(by.cov, a * k + b, half)
-                    _add(by.cov, b * k + a, half)
+                    add(by.cov, a * k + b, half)
+                    add(by.cov, b * k + a, half)
             if len(bends):
-                _add(by_weights, i * (k + 1) + k, _at(by.offset, i))
+                add(by_weights, i * (k + 1) + k, at(by.offset, i))
                 for a in range(k):
-                    by_weight = _at(by.offset, i) * _at(x.s, a)
+                    by_weight = at(by.offset, i) * at(x.s, a)
                     for b in range(k):
-                        by_weight += _at(x.cov, a * k + b) * _at(pulled, b)
-                    _add(by_weights, i * (k + 1) + a, by_weight)
+                        by_weight += at(x.cov, a * k + b) * at(pulled, b)
+                    add(by_weights, i * (k + 1) + a, by_weight)
         for part in range(0 if len(bends) else 4):
-            _scatter(by[part], first, out[part])
+            scatter(by[part], first, out[part])
 
 
 @routine
 def _take_in(rows: Rows, first: int, B: np.ndarray, x: Rows, units: Units) -> None:
     k = len(x.s)
     for part in range(4):
-        _gather(rows[part], first, x[part])
+        gather(rows[part], first, x[part])
     for i in range(len(B)):
-        m, variance = _at(x.offset, i) + B[i, k], _at(x.noise, i)
+        m, variance = at(x.offset, i) + B[i, k], at(x.noise, i)
         for a in range(k):
             cross = zeros(B, WIDTH)
             for b in range(k):
-                cross += _at(x.cov, a * k + b) * B[i, b]
-            _put(units.cross, i * k + a, cross)
-            m, variance = m + _at(x.s, a) * B[i, a], variance + cross * B[i, a]
+                cross += at(x.cov, a * k + b) * B[i, b]
+            put(units.cross, i * k + a, cross)
+            m, variance = m + at(x.s, a) * B[i, a], variance + cross * B[i, a]
         inverse = 1 / (1 + 2 * variance)
         f = decay(m * m * inverse) * root(inverse)
-        _put(units.m, i, m)
-        _put(units.g, i, 1 + 2 * variance)
-        _put(units.f, i, f)
-        _put(units.slope, i, -2 * m * inverse * f)
+        put(units.m, i, m)
+        put(units.g, i, 1 + 2 * variance)
+        put(units.f, i, f)
+        put(units.slope, i, -2 * m * inverse * f)
 
 
 @routine
 def _two_units(B: np.ndarray, x: Rows, units: Units, i: int, j: int) -> tuple[Any, ...]:
     """With K = I + 2 S for the two: <f_i f_j>, 1 / det(K), both entries of inv(K) m, and K_ij."""
-    off = _at(x.noise, i) * (1.0 if i == j else 0.0)
+    off = at(x.noise, i) * (1.0 if i == j else 0.0)
     for a in range(len(x.s)):
-        off += _at(units.cross, i * len(x.s) + a) * B[j, a]
-    off, m_i, m_j = 2 * off, _at(units.m, i), _at(units.m, j)
-    inverse = 1 / (_at(units.g, i) * _at(units.g, j) - off * off)
-    u_i = (_at(units.g, j) * m_i - off * m_j) * inverse
-    u_j = (_at(units.g, i) * m_j - off * m_i) * inverse
+        off += at(units.cross, i * len(x.s) + a) * B[j, a]
+    off, m_i, m_j = 2 * off, at(units.m, i), at(units.m, j)
+    inverse = 1 / (at(units.g, i) * at(units.g, j) - off * off)
+    u_i = (at(units.g, j) * m_i - off * m_j) * inverse
+    u_j = (at(units.g, i) * m_j - off * m_i) * inverse
     return decay(u_i * m_i + u_j * m_j) * root(inverse), inverse, u_i, u_j, off
 
 
@@ -170,18 +162,18 @@ def _through_unit_pairs(
 ) -> None:
     """Start the slopes by m and by diag(S), and set those by the covariance within each pair."""
     for i in range(len(B)):
-        _put(by.offset, i, zeros(B, WIDTH))
-        _put(by.noise, i, zeros(B, WIDTH))
+        put(by.offset, i, zeros(B, WIDTH))
+        put(by.noise, i, zeros(B, WIDTH))
         for j in range(i + 1):
             both, inverse, u_i, u_j, off = _two_units(B, x, units, i, j)
-            both = both * _at(given, _pair(i, j))
-            _add(by.offset, i, -2 * u_i * both)
-            _add(by.offset, j, -2 * u_j * both)
-            _add(by.noise, i, (2 * u_i * u_i - _at(units.g, j) * inverse) * both)
-            _add(by.noise, j, (2 * u_j * u_j - _at(units.g, i) * inverse) * both)
+            both = both * at(given, _pair(i, j))
+            add(by.offset, i, -2 * u_i * both)
+            add(by.offset, j, -2 * u_j * both)
+            add(by.noise, i, (2 * u_i * u_i - at(units.g, j) * inverse) * both)
+            add(by.noise, j, (2 * u_j * u_j - at(units.g, i) * inverse) * both)
             by_cov = (2 * u_i * u_j + off * inverse) * both * (2.0 if i == j else 1.0)
-            _put(by_h_cov, i * len(B) + j, by_cov)
-            _put(by_h_cov, j * len(B) + i, by_cov)
+            put(by_h_cov, i * len(B) + j, by_cov)
+            put(by_h_cov, j * len(B) + i, by_cov)
 
 
 @routine
@@ -190,26 +182,17 @@ def _through_unit(
 ) -> None:
     """Finish them with what comes through <f> and <f s>."""
     (n_units, k), by_slope = (len(units.m), len(x.s)), zeros(given, WIDTH)
-    f, slope, inverse = _at(units.f, i), _at(units.slope, i), 1 / _at(units.g, i)
+    f, slope, inverse = at(units.f, i), at(units.slope, i), 1 / at(units.g, i)
     for a in range(k):
-        by_product = _at(given, _pair(n_units + a, i))
-        by_f += by_product * _at(x.s, a)
-        by_slope += by_product * _at(units.cross, i * k + a)
-        _add(by.s, a, by_product * f)
-    curve = (2 * _at(units.m, i) * _at(units.m, i) * inverse - 1) * inverse
-    _add(by.offset, i, by_f * slope + 2 * by_slope * curve * f)
-    _add(by.noise, i, by_f * curve * f + by_slope * (curve - 2 * inverse) * slope)
-    _add(by.noise, i, _at(by_h_cov, i * n_units + i))
-    _put(by_h_cov, i * n_units + i, _at(by.noise, i))
-
-
-@routine
-def _gather(rows: np.ndarray, first: int, out: np.ndarray) -> None:
-    """Lanes past the last row get zeros, so they add nothing."""
-    for lane in range(WIDTH):
-        real, row = first + lane < len(rows), rows[min(first + lane, len(rows) - 1)]
-        for i in range(len(out)):
-            out[i, lane] = row[i] if real else 0.0
+        by_product = at(given, _pair(n_units + a, i))
+        by_f += by_product * at(x.s, a)
+        by_slope += by_product * at(units.cross, i * k + a)
+        add(by.s, a, by_product * f)
+    curve = (2 * at(units.m, i) * at(units.m, i) * inverse - 1) * inverse
+    add(by.offset, i, by_f * slope + 2 * by_slope * curve * f)
+    add(by.noise, i, by_f * curve * f + by_slope * (curve - 2 * inverse) * slope)
+    add(by.noise, i, at(by_h_cov, i * n_units + i))
+    put(by_h_cov, i * n_units + i, at(by.noise, i))
 
 
 @routine
@@ -225,32 +208,9 @@ def _gather_pairs(pairs: np.ndarray, first: int, n_rows: int, out: np.ndarray) -
             line = (
                 zeros(out, WIDTH) + pairs[pair, 0] if shared else load(pairs, (pair, first), WIDTH)
             )
-            _put(out, pair, line)
-
-
-@routine
-def _scatter(vectors: np.ndarray, first: int, rows: np.ndarray) -> None:
-    for lane in range(min(WIDTH, len(rows) - first)):
-        row = rows[first + lane]
-        for i in range(len(vectors)):
-            row[i] = vectors[i, lane]
+            put(out, pair, line)
 
 
 @routine
 def _pair(i: int, j: int) -> int:
     return (i * (i + 1) >> 1) + j
-
-
-@routine
-def _at(vectors: np.ndarray, i: int) -> Any:
-    return load(vectors, (i, 0), WIDTH)
-
-
-@routine
-def _put(vectors: np.ndarray, i: int, value: Any) -> None:
-    store(vectors, (i, 0), value)
-
-
-@routine
-def _add(vectors: np.ndarray, i: int, value: Any) -> None:
-    _put(vectors, i, _at(vectors, i) + value)

@@ -1,90 +1,97 @@
 """Expectations of the logistic function and the soft-max, over Gaussian logits."""
 
-from functools import cache
+from typing import Any
 
 import numpy as np
 
+from pauca.blocks.matrices import filled_out, joint_shape
 from pauca.blocks.messages import Moments
 from pauca.kernels.dense import readable
-from pauca.kernels.elementary import decay, log_one_plus
-from pauca.kernels.jit import kernel
+from pauca.kernels.elementary import decay, logarithm
+from pauca.kernels.jit import kernel, routine
+from pauca.kernels.lanes import WIDTH, at, gather, lanes, put, scatter
+from pauca.kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
+from pauca.kernels.simd import largest, load, store, zeros
 
-_BLOCK = 256
+_NODES = 32
 
 
-def logistic_moments(logit: Moments, n_nodes: int = 32) -> np.ndarray:
+def logistic_moments(logit: Moments) -> np.ndarray:
     """The means of ln(1 + exp(x)) and of its first two derivatives, by Gauss-Hermite quadrature."""
-    mean, sd = np.broadcast_arrays(logit.mean, np.sqrt(np.maximum(logit.var, 0)))
-    result, (nodes, weights) = np.zeros((3, mean.size)), _quadrature(n_nodes)
-    _integrate(readable(mean.ravel()), readable(sd.ravel()), nodes, weights, result)
-    return result.reshape(3, *mean.shape)
-
-
-@cache
-def _quadrature(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
-    return nodes, weights / weights.sum()
+    shape = joint_shape(np.shape(logit.mean), np.shape(logit.var))
+    lines = as_lines(shape, logit.mean, logit.var)
+    return from_lines(shape, _integrate(lines, gauss_hermite(_NODES)))
 
 
 def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
     """An upper bound on the mean of log-sum-exp, and the class probabilities that go with it."""
     shape, size = logits.mean.shape, logits.mean.shape[-1]
-    covs = np.broadcast_to(logits.cov, (*shape, size)).reshape(-1, size, size)
-    bounds, chances = _tilt(readable(logits.mean.reshape(-1, size)), readable(covs))
-    return bounds.reshape(shape[:-1]), chances.reshape(shape)
+    means = readable(logits.mean.reshape(-1, size))
+    covs = readable(filled_out(logits.cov, (*shape, size)).reshape(len(means), -1))
+    out = np.empty((len(means), size + 1))
+    _tilt(means, covs, *lanes(size, size * size, size + 1, size), out)
+    return out[:, -1].reshape(shape[:-1]), out[:, :-1].reshape(shape)
 
 
 @kernel
-def _tilt(means: np.ndarray, covs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find the chances that are the soft-max of mean + diag(cov) / 2 - cov @ chances."""
-    count, size = means.shape
-    bounds, chances, target = np.empty(count), np.zeros((count, size)), np.empty(size)
-    for n in range(count):
-        own = chances[n]
-        for step in range(200):
-            top, pulled, total = -np.inf, 0.0, 0.0
+def _tilt(
+    means: np.ndarray,
+    covs: np.ndarray,
+    mean: np.ndarray,
+    cov: np.ndarray,
+    chances: np.ndarray,
+    target: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Find the chances that are the soft-max of mean + diag(cov) / 2 - cov @ chances.
+
+    The bound follows them in `chances` and `out`.
+    """
+    size = len(mean)
+    for first in range(0, len(means), WIDTH):
+        gather(means, first, mean)
+        gather(covs, first, cov)
+        _soft_max(mean, chances)
+        for _ in range(200):
+            pulled = change = steepness = zeros(mean, WIDTH)
             for i in range(size):
-                pull = 0.0
+                pull = zeros(mean, WIDTH)
                 for j in range(size):
-                    pull += covs[n, i, j] * own[j]
-                target[i] = means[n, i] + (covs[n, i, i] / 2 - pull if step else 0.0)
-                top, pulled = max(top, target[i]), pulled + pull * own[i]
+                    pull += at(cov, i * size + j) * at(chances, j)
+                put(target, i, at(mean, i) + at(cov, i * size + i) / 2 - pull)
+                pulled += pull * at(chances, i)
+            put(chances, size, _soft_max(target, target) + pulled / 2)
             for i in range(size):
-                target[i] = decay(top - target[i])
-                total += target[i]
-            change, steepness = 0.0, -pulled
-            for i in range(size):
-                target[i] /= total
-                change = max(change, abs(target[i] - own[i]))
-                steepness += covs[n, i, i] * target[i]
-            if not change > 1e-7:
+                change = max(change, abs(at(target, i) - at(chances, i)))
+                steepness += at(cov, i * size + i) * at(target, i)
+            if not largest(change) > 1e-9:
                 break
             # The change falls at most this steeply, so the step cannot overshoot.
-            share = 1 / (1 + abs(steepness)) if step else 1.0
+            share = 1 / (1 + abs(steepness - pulled))
             for i in range(size):
-                own[i] += share * (target[i] - own[i])
-        bounds[n] = top + np.log(total) + pulled / 2
-    return bounds, chances
+                put(chances, i, at(chances, i) + share * (at(target, i) - at(chances, i)))
+        scatter(chances, first, out)
+
+
+@routine
+def _soft_max(logits: np.ndarray, out: np.ndarray) -> Any:
+    """Returns the log-sum-exp."""
+    top, total = at(logits, 0), zeros(logits, WIDTH)
+    for i in range(len(logits)):
+        top = max(top, at(logits, i))
+    for i in range(len(logits)):
+        put(out, i, decay(top - at(logits, i)))
+        total += at(out, i)
+    for i in range(len(logits)):
+        put(out, i, at(out, i) * (1 / total))
+    return top + logarithm(total)
 
 
 @kernel
-def _integrate(
-    means: np.ndarray, sds: np.ndarray, nodes: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    for start in range(0, len(means), _BLOCK):
-        cells = slice(start, start + _BLOCK)
-        mean, sd, softplus, chance, steepness = (
-            means[cells],
-            sds[cells],
-            out[0, cells],
-            out[1, cells],
-            out[2, cells],
-        )
-        for node, weight in zip(nodes, weights):  # noqa: B905  (Numba's zip has no strict)
-            for i in range(len(mean)):
-                x = mean[i] + sd[i] * node
-                odds = decay(abs(x))
-                likelier = 1 / (1 + odds)
-                softplus[i] += weight * (max(x, 0.0) + log_one_plus(odds))
-                chance[i] += weight * (likelier if x > 0 else odds * likelier)
-                steepness[i] += weight * odds * likelier * likelier
+def _integrate(logits: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    out = np.empty((3, logits.shape[1]))
+    for first in range(0, logits.shape[1], WIDTH):
+        mean, var = load(logits, (0, first), WIDTH), load(logits, (1, first), WIDTH)
+        for line, values in enumerate(softplus_moments(mean, var, rule)):
+            store(out, (line, first), values)
+    return out

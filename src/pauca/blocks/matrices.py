@@ -42,7 +42,19 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Each symmetric matrix times its vector."""
     if matrices.ndim > 2 and matrices.shape[-3] == 1 and vectors.ndim > 1:
         return vectors @ matrices[..., 0, :, :]
-    return np.einsum("...ij,...j->...i", matrices, vectors)
+    shape = joint_shape(matrices.shape[:-1], vectors.shape)
+    result, size = np.empty(shape), shape[-1]
+    _multiply(
+        readable(filled_out(matrices, (*shape, size))).reshape(-1, size, size),
+        readable(filled_out(vectors, shape)).reshape(-1, size),
+        result.reshape(-1, size),
+    )
+    return result
+
+
+def row_sums(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, where a product is many times faster than `sum` if that is short."""
+    return values @ np.ones(values.shape[-1])
 
 
 def row_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -56,6 +68,16 @@ def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inverses, log_dets = np.empty((count, size, size)), np.zeros(count)
     _invert(readable(matrices.reshape(count, size, size)), inverses, log_dets)
     return inverses.reshape(matrices.shape), log_dets.reshape(matrices.shape[:-2])
+
+
+@kernel
+def _multiply(matrices: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(out)):
+        for i in range(out.shape[1]):
+            product = 0.0
+            for j in range(out.shape[1]):
+                product += matrices[n, i, j] * vectors[n, j]
+            out[n, i] = product
 
 
 @kernel

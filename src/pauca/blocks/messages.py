@@ -6,6 +6,7 @@ that share a covariance therefore share its memory and its arithmetic.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,12 +110,8 @@ class Slopes(NamedTuple):
         return self._replace(var=None, cov=None).plus(changed)
 
     def plus(self, other: "Slopes") -> "Slopes":
-        return Slopes(
-            *(
-                b if a is None else a if b is None else a + b
-                for a, b in zip(self, other, strict=True)
-            )
-        )
+        pairs = zip(self, other, strict=True)
+        return Slopes._make([b if a is None else a if b is None else a + b for a, b in pairs])
 
     def times(self, factor: float) -> "Slopes":
         return self._each(lambda part, _: factor * part)
@@ -146,8 +143,18 @@ class Slopes(NamedTuple):
 def gather(values: Any, given: Shape, wanted: Shape) -> np.ndarray:
     """Sum values that stand for the shape `given` over the axes that `wanted` lacks."""
     values = np.array(values, copy=None, ndmin=len(given))
-    extra = len(given) - len(wanted)
-    axes = tuple(i for i, size in enumerate((1,) * extra + wanted) if size != given[i])
-    repeats = math.prod(given[i] for i in axes if values.shape[i] == 1)
-    total = values.sum(axes, keepdims=True) * repeats if axes else values
-    return total.reshape(total.shape[extra:])
+    axes, repeats = _to_sum(values.shape, given, wanted)
+    if axes == (values.ndim - 2,):  # over the rows, where a product is much the faster
+        values = np.full((1, values.shape[-2]), repeats) @ values
+    elif axes or repeats > 1:
+        values = values.sum(axes, keepdims=True) * repeats
+    return values.reshape(values.shape[len(given) - len(wanted) :])
+
+
+@lru_cache(4096)
+def _to_sum(shape: Shape, given: Shape, wanted: Shape) -> tuple[Shape, float]:
+    """The axes, and how many cells each value stands for along those that it lacks."""
+    wanted = (1,) * (len(given) - len(wanted)) + wanted
+    axes = [i for i, size in enumerate(wanted) if size != given[i]]
+    repeats = math.prod(given[i] for i in axes if shape[i] == 1)
+    return tuple(i for i in axes if shape[i] != 1), float(repeats)

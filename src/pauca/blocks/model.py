@@ -1,15 +1,16 @@
 """The engine: it passes messages through any graph of blocks, and updates its variables."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from pauca.blocks.block import Block, Function, Reply, Term, Variable, WiringError, slopes_from
 from pauca.blocks.fitting import Move, descend
 from pauca.blocks.messages import Moments, Slopes, gather
+from pauca.rows.order import random_from
 
 _MOST_TRIES = 8
 
@@ -55,7 +56,7 @@ class Model:
         self._moments: dict[Block, Moments] = {}
         self._costs: dict[Term, np.ndarray] = {}
         self._shares: dict[Variable, np.ndarray] = {}
-        random = check_random_state(random_state)
+        random = random_from(random_state)
         for variable in variables:
             variable.begin(random)
 
@@ -179,7 +180,7 @@ class Model:
         self._shares[first] = shares
 
     def _slopes_at(self, block: Block, target: Variable, replies: dict[Block, Reply]) -> Slopes:
-        total = Slopes()
+        arrivals = []
         for child, place in self._children[block]:
             if child not in replies:
                 if isinstance(child, Term):
@@ -188,7 +189,8 @@ class Model:
                 elif isinstance(child, Function):
                     arriving = self._slopes_at(child, target, replies)
                     replies[child] = child.backward(arriving, *self._inputs(child))
-            total = total.plus(slopes_from(replies[child][place]))
+            arrivals.append(slopes_from(replies[child][place]))
+        total = reduce(Slopes.plus, arrivals or [Slopes()])
         if block.takes_pairs:
             return total.in_pairs(self.moments(block).mean)
         return total.without_pairs(self.moments(block).mean)

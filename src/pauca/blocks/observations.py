@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pauca.blocks.block import Reply, Term, as_block, broadcast
 from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
 from pauca.blocks.logistic import logistic_moments, tilted_bound
-from pauca.blocks.matrices import plus_diagonal
+from pauca.blocks.matrices import plus_diagonal, row_sums
 from pauca.blocks.messages import Moments, Slopes
 from pauca.rows.checks import as_matrix, require_finite
 
@@ -89,11 +89,11 @@ class Binary(Observation):
         self.require_shares()
 
     def cost(self, *parents: Moments) -> np.ndarray:
-        softplus, _, _ = logistic_moments(parents[0])
-        return (self.weight * (softplus - self.data * parents[0].mean)).sum(-1)
+        softplus, _, _ = self.recall(logistic_moments, *parents)
+        return row_sums(self.weight * (softplus - self.data * parents[0].mean))
 
     def slopes(self, *parents: Moments) -> Reply:
-        _, chance, steepness = logistic_moments(parents[0])
+        _, chance, steepness = self.recall(logistic_moments, *parents)
         return [Slopes(mean=self.weight * (chance - self.data), var=self.weight * steepness / 2)]
 
 
@@ -118,10 +118,10 @@ class Softmax(Observation):
         self.require_uncorrelated(self.parents[0])
 
     def cost(self, *parents: Moments) -> np.ndarray:
-        bound, _ = tilted_bound(parents[0])
-        return self.weight * (bound - (self.data * parents[0].mean).sum(-1))
+        bound, _ = self.recall(tilted_bound, *parents)
+        return self.weight * (bound - row_sums(self.data * parents[0].mean))
 
     def slopes(self, *parents: Moments) -> Reply:
-        _, chances = tilted_bound(parents[0])
+        _, chances = self.recall(tilted_bound, *parents)
         spread = plus_diagonal(-chances[..., :, None] * chances[..., None, :], chances)
         return [Slopes(mean=chances - self.data, cov=spread / 2).weighted(self.weight)]

@@ -1,6 +1,5 @@
 """Gaussian data behind a linear map, worked on sums instead of cell by cell."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +49,6 @@ class Regression(Observation):
         self._seen = np.ones((1, self.shape[-1])) * self.weight
         self._weighted_data = self._seen * self.data
         self._squares = self._weighted_data * self.data
-        self._remembered: dict[Any, tuple[tuple[Any, ...], Any]] = {}
 
     def check(self) -> None:
         if self.parents[0] is self.prediction:  # it is unpacked only once it has passed
@@ -60,7 +58,7 @@ class Regression(Observation):
 
     def cost(self, *parents: Moments) -> np.ndarray:
         x, w, log_precision = parents
-        square, linear = self._recall(self._quadratic, w, log_precision)
+        square, linear = self.recall(self._quadratic, w, log_precision)
         normaliser = self._by_column(log_precision.mean - np.log(2 * np.pi))
         constant = self._squares @ self._by_column(log_precision.exp) - self._seen @ normaliser
         if self._needs_pairs(x):
@@ -77,7 +75,7 @@ class Regression(Observation):
 
     def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
         x, w, log_precision = parents
-        sums = self._recall(self._sums, x, weights)
+        sums = self.recall(self._sums, x, weights)
         misfit = log_precision.exp * _squared_errors(sums, w)
         return 0.5 * (misfit - sums.cells * (log_precision.mean - np.log(2 * np.pi))).sum()
 
@@ -86,19 +84,19 @@ class Regression(Observation):
         clusters, (n_rows, n_columns), k = self.shape[:-2], self.shape[-2:], x.mean.shape[-1]
 
         def for_inputs() -> Slopes:
-            square, linear = self._recall(self._quadratic, w, log_precision)
+            square, linear = self.recall(self._quadratic, w, log_precision)
             slopes = Slopes(-linear, pairs=square)
             slopes = slopes if weights is None else slopes.weighted(weights)
             return slopes.gathered((*clusters, n_rows, k), x.mean.shape)
 
         def for_weights() -> Slopes:
-            sums = self._recall(self._sums, x, weights)
+            sums = self.recall(self._sums, x, weights)
             slopes = Slopes(-sums.data_input, pairs=sums.input_input / 2)
             precision = self._by_column(log_precision.exp)[..., 0]
             return slopes.weighted(precision).gathered((*clusters, n_columns, k), w.mean.shape)
 
         def for_log_precision() -> Slopes:
-            sums = self._recall(self._sums, x, weights)
+            sums = self.recall(self._sums, x, weights)
             slopes = Slopes(mean=-sums.cells / 2, exp=_squared_errors(sums, w) / 2)
             return slopes.gathered((*clusters, 1, n_columns), self.parents[2].shape)
 
@@ -127,7 +125,7 @@ class Regression(Observation):
                 products = products + each.sum(-1)[..., None, None] * x.cov
             input_input = packed(products) * self._seen.T
         data_input = self._weighted_data.T @ (each.mT * x.mean)
-        cells, data_data = self._recall(self._data_sums, each)
+        cells, data_data = self.recall(self._data_sums, each)
         return _Sums(cells, data_data, data_input, both_ways(input_input))
 
     def _needs_pairs(self, x: Moments) -> bool:
@@ -140,18 +138,6 @@ class Regression(Observation):
 
     def _by_column(self, values: np.ndarray) -> np.ndarray:
         return (values * np.ones((1, self.shape[-1]))).mT
-
-    def _recall(self, compute: Callable[..., Any], *given: Any) -> Any:
-        """Several updates in turn need the same result, and moments are never edited."""
-        before, result = self._remembered.get(compute.__name__, ((), None))
-        if not before or not all(map(_same, before, given)):
-            result = compute(*given)
-            self._remembered[compute.__name__] = given, result
-        return result
-
-
-def _same(a: Any, b: Any) -> bool:
-    return a is b or (isinstance(a, np.ndarray) and np.array_equal(a, b))
 
 
 def _squared_errors(sums: _Sums, w: Moments) -> np.ndarray:

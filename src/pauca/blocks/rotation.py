@@ -36,10 +36,11 @@ class Rotation:
         factors, k = self._factors, self._factors.shape[-1]
         own = model.weights_of(factors)
         counts = np.ones(factors.shape[:-1]) * (1.0 if own is None else own) + 1e-12
-        mean = np.insert(factors.posterior.mean, k, 1, axis=-1)
+        mean = np.concatenate([factors.posterior.mean, np.ones((*counts.shape, 1))], axis=-1)
         sums = (mean * counts[..., None]).mT @ mean
-        cov = np.broadcast_to(factors.posterior.spread, (*factors.shape, k))
-        sums[..., :k, :k] += np.einsum("...n,...nij->...ij", counts, cov)
+        covs = factors.posterior.spread.reshape(*factors.posterior.spread.shape[:-2], -1)
+        counts = counts if covs.shape[-2] > 1 else counts.sum(-1, keepdims=True)
+        sums[..., :k, :k] += (counts[..., None, :] @ covs).reshape(*sums.shape[:-2], k, k)
         return sums
 
     def apply(self, model: Model, beyond: Any = 0.0) -> dict[Variable, Change]:
@@ -70,9 +71,10 @@ class Rotation:
         turn = _best_turn(scatter, second[..., :k, :k], prior, n_rows - n_outputs, n_outputs > 0)
 
         changes: dict[Variable, Change] = {factors: _transform(model, factors, turn, shift)}
+        back = np.linalg.inv(turn).mT
         for weights in self._weights:
             undo = np.eye(weights.shape[-1]) * np.ones((*weights.shape[:-2], 1, 1))
-            undo[..., -k - 1 : -1, -k - 1 : -1] = np.linalg.inv(turn).mT
+            undo[..., -k - 1 : -1, -k - 1 : -1] = back
             undo[..., -1, -k - 1 : -1] = shift
             changes[weights] = _transform(model, weights, undo, np.zeros(1))
         return changes
@@ -83,10 +85,10 @@ def _best_turn(
 ) -> np.ndarray:
     """Whiten the factors and make the weights orthogonal, the largest under the weakest prior."""
     spreads, axes = np.linalg.eigh(scatter)
-    root = (axes * np.sqrt(spreads)[..., None, :]) @ axes.mT
+    root, whitening = ((axes * spreads[..., None, :] ** power) @ axes.mT for power in (0.5, -0.5))
     surplus = surplus[..., None]
     if not has_prior:
-        return np.sqrt(surplus)[..., None] * np.linalg.inv(root)
+        return np.sqrt(surplus)[..., None] * whitening
     sizes, axes = np.linalg.eigh(root @ second @ root)
     place = np.argsort(np.argsort(-prior, -1), -1)
     sizes, axes = (
@@ -96,7 +98,7 @@ def _best_turn(
     product = 4 * prior * np.maximum(sizes, 1e-300)
     larger = np.abs(surplus) + np.sqrt(surplus**2 + product)
     scales = np.sqrt(np.where(surplus > 0, larger, product / larger) / 2)
-    turn = scales[..., None] * axes.mT @ np.linalg.inv(root)
+    turn = scales[..., None] * axes.mT @ whitening
     return turn * np.where(diagonal(turn) < 0, -1, 1)[..., None]
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from pauca.rows.checks import as_matrix, require_finite, require_number
+from pauca.rows.order import random_from
 
 MOST_CELLS = 2**30
 
@@ -39,7 +39,7 @@ def sparse(n_items: int, n_units: int, n_active: int, random_state: Any = None) 
     """Different random words, each with exactly `n_active` ones."""
     require_sizes(n_items=n_items, n_units=n_units)
     require_number(n_active, "n_active", 0, n_units, Integral)
-    random = check_random_state(random_state)
+    random = random_from(random_state)
     return _distinct(
         n_items, math.comb(n_units, n_active), lambda n: random_words(n, n_units, n_active, random)
     )
@@ -48,7 +48,7 @@ def sparse(n_items: int, n_units: int, n_active: int, random_state: Any = None) 
 def dense(n_items: int, n_units: int, random_state: Any = None) -> np.ndarray:
     """Different random words, in which each unit is as likely on as off."""
     require_sizes(n_items=n_items, n_units=n_units)
-    random = check_random_state(random_state)
+    random = random_from(random_state)
     return _distinct(n_items, 2**n_units, lambda n: random.random((n, n_units)) < 0.5)
 
 
@@ -66,7 +66,7 @@ def coarse(
     require_finite(points, "positions")
     if points.ndim == 1:
         return (points[:, None] - np.arange(n_units) / n_units) % 1 < width
-    centres = check_random_state(random_state).random((n_units, points.shape[1]))
+    centres = random_from(random_state).random((n_units, points.shape[1]))
     offsets = (points[:, None] - centres + 0.5) % 1 - 0.5
     return np.linalg.norm(offsets, axis=-1) < width / 2
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
-from sklearn.utils import check_random_state
 
 from pauca.codes.making import binarise, random_words, shares
 from pauca.rows.checks import require_number
+from pauca.rows.order import random_from
 from pauca.rows.workers import blocks
 
 
@@ -63,7 +63,7 @@ def interference(
     code: Any, n_superposed: int, n_trials: int = 1000, random_state: Any = 0
 ) -> Interference:
     """The density of a union of random words, and the share of others that lie within it."""
-    words, random = _several(code), check_random_state(random_state)
+    words, random = _several(code), random_from(random_state)
     require_number(n_superposed, "n_superposed", 1, len(words) - 1, Integral)
     require_number(n_trials, "n_trials", 1, kind=Integral)
     chosen = (random.choice(len(words), n_superposed, replace=False) for _ in range(n_trials))
@@ -84,7 +84,7 @@ def fault_tolerance(
 
     A tie counts as a guess among the nearest.
     """
-    words, random = _several(code), check_random_state(random_state)
+    words, random = _several(code), random_from(random_state)
     for name, count in ("flipped", flipped), ("silenced", silenced):
         require_number(count, name, 0, words.shape[1], Integral)
     require_number(n_trials, "n_trials", 1, kind=Integral)

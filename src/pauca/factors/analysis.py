@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from pauca.factors import rotations
 from pauca.factors.base import FactorModel, row_weights
+from pauca.factors.complete_rows import Posterior
 from pauca.factors.inference import Fitted
 from pauca.factors.linear_search import fit_linear
 from pauca.factors.network import Network
@@ -163,9 +164,8 @@ class FactorAnalysis(FactorModel):
                 turn[:, live] = axes @ getattr(rotations, self.rotation)(loadings @ axes)
         return rotations.tidied(loadings, turn)
 
-    def _factors(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
-        mean, cov = super()._factors(network)
-        return mean @ self._turn, self._turn.T @ cov @ self._turn
+    def _factors(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
+        return posterior.mean @ self._turn, self._turn.T @ posterior.cov @ self._turn
 
 
 def _standardised(network: Network) -> tuple[np.ndarray, np.ndarray]:

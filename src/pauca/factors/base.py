@@ -13,9 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.blocks.matrices import diagonal
+from pauca.blocks.matrices import diagonal, filled_out
 from pauca.factors.cells import Cells, fill_gaps, make_table, read_cells
 from pauca.factors.columns import Column
+from pauca.factors.complete_rows import Posterior
 from pauca.factors.filling import fillings, matching_cells
 from pauca.factors.inference import Fitted
 from pauca.factors.layout import MOST_LEVELS, Layout, model_columns
@@ -186,12 +187,13 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def transform(self, X: Any, return_std: bool = False) -> Any:
         """Each row's posterior mean factors, and with `return_std` their standard deviations."""
 
-        def factors(network: Network) -> np.ndarray:
-            mean, cov = self._factors(network)
-            return np.stack(np.broadcast_arrays(mean, np.sqrt(diagonal(cov))), axis=1)
+        def factors(posterior: Posterior) -> np.ndarray:
+            mean, cov = self._factors(posterior)
+            sds = [filled_out(np.sqrt(diagonal(cov)), mean.shape)] if return_std else []
+            return np.array([mean, *sds])
 
-        mean, std = self._for_rows(self._table(X), factors).swapaxes(0, 1).copy()
-        return (mean, std) if return_std else mean
+        results = self._for_posteriors(self._table(X), factors, axis=1)
+        return tuple(results) if return_std else results[0]
 
     @streamable
     def impute(self, X: Any) -> Any:
@@ -208,7 +210,7 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """A lower bound on the log-probability of each row's observed cells, in its own units."""
         cells = matching_cells(self, X)
         table = self._table(cells)
-        costs = self._for_rows(table, lambda network: network.model.row_costs())
+        costs = self._for_posteriors(table, lambda posterior: posterior.costs())
         return -costs - self._layout.log_jacobian(cells, table)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
@@ -229,10 +231,9 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         columns = draw_columns(self._fitted, self._layout, n, random)
         return make_table(list(self.column_types_), columns, self._layout.library)
 
-    def _factors(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
-        """Their posterior means and covariances."""
-        moments = network.variables["factors"].moments()
-        return moments.mean, moments.cov
+    def _factors(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
+        """Their means and covariances, as users see them."""
+        return posterior.mean, posterior.cov
 
     def _table(self, X: Any) -> Table:
         cells = X if isinstance(X, Cells) else matching_cells(self, X)
@@ -251,10 +252,16 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         with Workers(self.n_jobs) as workers:
             return np.concatenate(list(self._fitted.by_blocks(table, result, workers)))
 
+    def _for_posteriors(
+        self, table: Table, result: Callable[[Posterior], np.ndarray], axis: int = 0
+    ) -> np.ndarray:
+        with Workers(self.n_jobs) as workers:
+            return np.concatenate(list(self._fitted.posteriors(table, result, workers)), axis)
+
     def _check_loaded(self) -> None:
         empty = Cells(list(self.column_types_), np.full((1, self.n_features_in_), np.nan), {}, None)
         network = self._fitted.infer(self._layout.table(empty, np.ones(1)), most_rounds=1)
-        if not all(np.isfinite(part).all() for part in self._factors(network)):
+        if not all(np.isfinite(part).all() for part in self._factors(Posterior.of(network))):
             raise ValueError("its weights are not finite")
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from pauca.rows.checks import unmasked
+from pauca.rows.checks import is_plain, unmasked
 from pauca.rows.summaries import has_gaps
 
 _CONTAINERS = list | tuple | dict | set | np.ndarray
@@ -50,27 +50,14 @@ class Cells(NamedTuple):
 
 
 def read_cells(X: Any) -> Cells:
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
+    if is_plain(X):
+        cells = Cells(list(range(X.shape[1])), X.astype(np.float64, copy=False), {}, None)
+    elif isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise ValueError("X is a lazy frame; collect or compute it first")
-    if isinstance(frame, nw.DataFrame):
-        if frame.shape[0] == 0 or frame.shape[1] == 0:
-            raise ValueError(f"X has no cells: its shape is {frame.shape}")
-        dtypes = dict(enumerate(map(_dtype, frame.iter_columns())))
-        columns = list(map(_from_series, frame.iter_columns(), dtypes.values()))
-        cells = _from_columns(frame.columns, columns, frame.implementation.value)
-        cells = cells._replace(dtypes=dtypes)
+    elif isinstance(frame, nw.DataFrame):
+        cells = _from_frame(frame)
     else:
-        if isinstance(X, list) and np.asarray(X).dtype.kind == "U":  # numbers would become text
-            X = np.array(X, object)
-        array = check_array(unmasked(X), dtype=None, ensure_all_finite=False)
-        names = list(range(array.shape[1]))
-        if array.dtype.kind in "biuf":
-            cells = Cells(names, array.astype(np.float64, copy=False), {}, None)
-        else:
-            cells = _from_columns(names, [_from_objects(each) for each in array.T], None)
-        if np.ma.is_masked(X) and X.dtype.kind in "iu":
-            cells = cells._replace(dtypes=dict.fromkeys(names, "integer"))
+        cells = _from_array(X)
     if has_gaps(cells.numbers).any() and (infinite := np.isinf(cells.numbers)).any():
         row, place = np.argwhere(infinite)[0]
         raise ValueError(f"X[{row}, {cells.names[place]!r}] is infinite")
@@ -109,6 +96,27 @@ def frame_like(X: Any, names: list[Any], values: np.ndarray) -> Any:
     return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
 
 
+def _from_frame(frame: Any) -> Cells:
+    if frame.shape[0] == 0 or frame.shape[1] == 0:
+        raise ValueError(f"X has no cells: its shape is {frame.shape}")
+    series = list(frame.iter_columns())
+    dtypes = dict(enumerate(map(_dtype, series)))
+    columns = list(map(_from_series, series, dtypes.values()))
+    return _from_columns(frame.columns, columns, frame.implementation.value)._replace(dtypes=dtypes)
+
+
+def _from_array(X: Any) -> Cells:
+    if isinstance(X, list) and np.asarray(X).dtype.kind == "U":  # numbers would become text
+        X = np.array(X, object)
+    array = check_array(unmasked(X), dtype=None, ensure_all_finite=False)
+    names = list(range(array.shape[1]))
+    if array.dtype.kind not in "biuf":
+        return _from_columns(names, [_from_objects(each) for each in array.T], None)
+    whole = np.ma.is_masked(X) and X.dtype.kind in "iu"
+    dtypes = dict.fromkeys(names, "integer") if whole else {}
+    return Cells(names, array.astype(np.float64, copy=False), {}, None, dtypes)
+
+
 def _filled(series: Any, gaps: np.ndarray, values: np.ndarray) -> Any:
     native, is_labels = series.to_native(), values.dtype == object
     if series.is_null().all() and not _can_hold(series.dtype, is_labels):  # it had no type to keep
@@ -138,6 +146,8 @@ def _can_hold(dtype: Any, labels: bool) -> bool:
 
 
 def _dtype(series: Any) -> Any:
+    if series.dtype.is_float():
+        return None
     present = series.drop_nulls()
     if series.dtype.is_integer():  # floats could not tell larger ones apart
         return "identifier" if len(present) and present.max() > 2**53 else "integer"
@@ -154,12 +164,9 @@ def _dtype(series: Any) -> Any:
 
 
 def _from_series(series: Any, dtype: Any) -> np.ndarray:
-    missing = series.is_null().to_numpy()
-    if series.dtype.is_numeric():
-        values = np.full(len(series), np.nan)
-        values[~missing] = series.drop_nulls().cast(nw.Float64).to_numpy()
-        return values
-    values = np.full(len(series), None)
+    if series.dtype.is_numeric():  # nulls come as NaN
+        return (series if series.dtype == nw.Float64 else series.cast(nw.Float64)).to_numpy()
+    values, missing = np.full(len(series), None), series.is_null().to_numpy()
     values[~missing] = "" if dtype in ("date", "text") else series.drop_nulls().to_list()
     if series.dtype in (nw.Object, nw.String):
         return _from_objects(values)

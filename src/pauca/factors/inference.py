@@ -4,16 +4,22 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pauca.factors.complete_rows import CompleteRows, Posterior
 from pauca.factors.network import PER_ROW, Estimate, Network, State, shared_part
 from pauca.factors.table import Table
+from pauca.rows.summaries import has_gaps
 from pauca.rows.workers import Workers
 
 _BLOCK_CELLS = 2**20
 _MOST_ANCHORS = 2000
 _SWEEPS_A_ROUND, _MOST_ROUNDS, _TOL = 5, 40, 1e-7
+_closed_forms = WeakKeyDictionary[
+    "Fitted", CompleteRows
+]()  # apart from the models, which are saved
 
 
 @dataclass
@@ -49,7 +55,7 @@ class Anchors:
         )
 
 
-@dataclass
+@dataclass(eq=False)
 class Fitted:
     """All that is kept of a network: its shared posteriors, by name."""
 
@@ -75,12 +81,33 @@ class Fitted:
         self, table: Table, result: Callable[[Network], Any], workers: Workers
     ) -> Iterator[Any]:
         """The result for the network of each block of rows."""
+        return self._map(lambda rows: result(self.infer(rows)), table, workers)
+
+    def posteriors(
+        self, table: Table, result: Callable[[Posterior], Any], workers: Workers
+    ) -> Iterator[Any]:
+        """The result for the posterior of each block of rows."""
+
+        def step(rows: Table) -> Any:
+            if (
+                self.anchors
+                or self.posterior == "diagonal"
+                or not rows.is_gaussian
+                or has_gaps(rows.values).any()
+            ):
+                return result(Posterior.of(self.infer(rows)))
+            if self not in _closed_forms:
+                zeros = rows.rows(slice(1))._replace(values=np.zeros(rows.values[:1].shape))
+                _closed_forms[self] = CompleteRows(self.infer(zeros))
+            return result(_closed_forms[self].posterior(rows.values))
+
+        return self._map(step, table, workers)
+
+    def _map(self, step: Callable[[Table], Any], table: Table, workers: Workers) -> Iterator[Any]:
         *clusters, _, n_features = self.means["weights 0"].shape
         per_row = math.prod(clusters) * (n_features**2 + table.values.shape[1])
-        block_rows = int(np.clip(_BLOCK_CELLS // per_row, 1, 4096))
-        return workers.map(
-            lambda rows: result(self.infer(table.rows(rows))), len(table.values), block_rows
-        )
+        block_rows = min(max(_BLOCK_CELLS // per_row, 1), 4096)
+        return workers.map(lambda rows: step(table.rows(rows)), len(table.values), block_rows)
 
     def infer(self, table: Table, most_rounds: int = _MOST_ROUNDS) -> Network:
         """Each row is swept until its own cost settles."""

@@ -85,6 +85,10 @@ class Layout:
         return groups
 
     def table(self, cells: Cells, weights: np.ndarray) -> Table:
+        if not cells.labels and all(column.kind == "continuous" for column in self.columns):
+            values = standardised(cells.numbers, self.centres, self.scales)
+            groups = [Group("continuous", slice(None), len(self.columns))]
+            return Table(groups, values, values[:, :0], weights, self.least_noise)
         numbers, widths = _numbers(cells, self.columns), [column.width for column in self.columns]
         numbers = numbers if max(widths) == 1 else numbers.repeat(widths, 1)
         values, trials, limits = standardised(numbers, self.centres, self.scales), [], []

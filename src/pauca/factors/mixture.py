@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pauca.factors.base import FactorModel
+from pauca.factors.complete_rows import Posterior
 from pauca.factors.mixture_search import fit_mixture
 from pauca.factors.network import Network
 from pauca.factors.table import Table
@@ -63,7 +64,7 @@ class FactorMixture(FactorModel):
     @streamable
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of coming from each cluster."""
-        return self._for_rows(self._table(X), lambda network: network.variables["clusters"].mean)
+        return self._for_posteriors(self._table(X), lambda posterior: posterior.chances)
 
     @streamable
     def predict(self, X: Any) -> np.ndarray:
@@ -86,7 +87,7 @@ class FactorMixture(FactorModel):
             weights[..., -1] + self._layout.centres,
         )
 
-    def _factors(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
-        mean, cov = super()._factors(network)
-        chosen = network.variables["clusters"].mean.argmax(axis=1), np.arange(network.n_rows)
+    def _factors(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
+        mean, cov, chances, _ = posterior
+        chosen = chances.argmax(axis=1), np.arange(len(chances))
         return mean[chosen], np.broadcast_to(cov, mean.shape + mean.shape[-1:])[chosen]

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import polar
 from scipy.optimize import linear_sum_assignment, minimize
-from sklearn.decomposition import FastICA
+
+from pauca.sparse.ica import ICA
 
 
 def canonical(loadings: np.ndarray, uniquenesses: np.ndarray) -> np.ndarray:
@@ -65,8 +66,7 @@ def oblimin(loadings: np.ndarray) -> np.ndarray:
 
 def ica(scores: np.ndarray, random: Any) -> np.ndarray:
     """Towards independent factors. The turn is orthogonal; the rest only undoes shrinkage."""
-    unmixing = FastICA(max_iter=2000, random_state=random).fit(scores).components_
-    return polar(unmixing.T)[0]
+    return polar(ICA(tol=1e-5, random_state=random, n_jobs=1).fit(scores).unmixing_.T)[0]
 
 
 def tidied(loadings: np.ndarray, turn: np.ndarray) -> np.ndarray:

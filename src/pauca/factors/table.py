@@ -64,10 +64,13 @@ class Table(NamedTuple):
         weights = np.add.reduceat(table.weights[order], np.flatnonzero(starts))
         return table.rows(order[starts])._replace(weights=weights)
 
+    @property
+    def is_gaussian(self) -> bool:
+        return [group.kind for group in self.groups] == ["continuous"]
+
     def is_plain(self) -> bool:
         """Whether nearly all rows are complete, and Gaussian."""
-        kinds = [group.kind for group in self.groups]
-        return kinds == ["continuous"] and has_gaps(self.values).mean() < 0.05
+        return self.is_gaussian and has_gaps(self.values).mean() < 0.05
 
     def for_linear_model(self) -> "Table":
         """Complete Gaussian rows count only by their number, mean and covariance.
@@ -75,7 +78,7 @@ class Table(NamedTuple):
         So a few made-up rows with the same three can stand for them all.
         """
         n_outputs = self.values.shape[1]
-        if [group.kind for group in self.groups] != ["continuous"]:
+        if not self.is_gaussian:
             return self.merged()
         (group,) = self.groups
         complete = ~has_gaps(self.values[:, group.outputs]) & (self.weights > 0)

@@ -1,5 +1,8 @@
 """Estimate the level of white noise in an image."""
 
+from functools import reduce
+from typing import Any
+
 import numpy as np
 
 from pauca.images.patching import windows
@@ -22,26 +25,45 @@ def noise_level(shades: np.ndarray) -> float:
             f"An image of shape {shades.shape[:2]} is too small to show its noise; give sigma"
         )
     step = 1 + int((pixels / _MOST_PATCHES) ** 0.5)
-    rows = windows(shades, side)[::step, ::step].reshape(-1, side * side * shades.shape[2])
-    inside = ((rows > rows.min()) & (rows < rows.max())).reshape(len(rows), -1, shades.shape[2])
-    squares = rows.reshape(len(rows), side, side, -1)
-    flat = [(np.diff(squares, axis=axis) == 0).all(axis=axis).any(axis=1) for axis in (1, 2)]
-    whole = inside.all(axis=1) & ~flat[0] & ~flat[1]
+    whole = _with_all_their_noise(shades, side, step)
     if shades.shape[2] > 1 and whole.all(axis=1).mean() < 0.3 < whole.mean(axis=0).max():
         return noise_level(shades[..., [whole.mean(axis=0).argmax()]])
-    whole = whole.all(axis=1)
-    rows = rows[whole] if whole.sum() > 30 * rows.shape[1] else rows
-    unit = float(rows.max()) - float(rows.min()) or 1
-    rows = rows.astype(np.float64) / unit
-    variances, axes = np.linalg.eigh(np.cov(rows.T))
+    view, whole = windows(shades, side)[::step, ::step], whole.all(axis=1)
+    view = view[whole.reshape(view.shape[:2])] if whole.sum() > 30 * view[0, 0].size else view
+    rows = view.astype(np.float64, "C").reshape(-1, side * side * shades.shape[2])
+    unit = float(shades.max()) - float(shades.min()) or 1
+    rows -= np.full(len(rows), 1 / len(rows)) @ rows
+    rows *= 1 / unit
+
+    variances, axes = np.linalg.eigh(rows.T @ rows / (len(rows) - 1))
     if (share := max(_FLATTEST, _ROWS_A_DIRECTION * len(axes) / len(rows))) < 1:
         # Flatness is judged along the other directions, so it does not pick weak noise.
-        half, codes = len(axes) // 2, (rows - rows.mean(axis=0)) @ axes
+        half = len(axes) // 2
         busy = slice(half, -shades.shape[2])
-        detail = (codes[:, busy] ** 2 / (abs(variances[busy]) + 1e-30)).sum(axis=1)
-        variances = np.linalg.eigvalsh(np.cov(codes[detail <= np.quantile(detail, share), :half].T))
+        codes = rows @ (axes[:, busy] / np.sqrt(abs(variances[busy]) + 1e-30))
+        detail = np.vecdot(codes, codes)
+        flattest = rows[detail <= np.quantile(detail, share)] @ axes[:, :half]
+        variances = np.linalg.eigvalsh(np.cov(flattest.T))
     variances = variances.clip(0)
     count = next(
-        n for n in range(len(variances), 0, -1) if variances[:n].mean() <= np.median(variances[:n])
+        n
+        for n in range(len(variances), 0, -1)
+        if variances[:n].mean() <= (variances[(n - 1) // 2] + variances[n // 2]) / 2
     )
     return unit * float(np.sqrt(variances[:count].mean()))
+
+
+def _with_all_their_noise(shades: np.ndarray, side: int, step: int) -> np.ndarray:
+    """For each patch and channel: whether it is inside the range, and has no constant line."""
+
+    def over(combine: Any, cells: np.ndarray, length: int, axis: int) -> np.ndarray:
+        lines = cells.swapaxes(0, axis)
+        runs = (lines[start : len(lines) - length + 1 + start : step] for start in range(length))
+        return reduce(combine, runs).swapaxes(0, axis)
+
+    inside = (shades > shades.min()) & (shades < shades.max())
+    whole = over(np.logical_and, over(np.logical_and, inside, side, 0), side, 1)
+    for axis in 0, 1:
+        varies = over(np.logical_or, np.diff(shades, axis=axis) != 0, side - 1, axis)
+        whole = whole & over(np.logical_and, varies, side, 1 - axis)
+    return whole.reshape(-1, shades.shape[2])

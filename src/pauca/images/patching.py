@@ -39,11 +39,11 @@ def patches(image: ArrayLike, size: Pair, stride: Pair = 1) -> np.ndarray:
            [1, 2, 4, 5]])
     """
     image = as_image(image)
-    tops, lefts = corners(image.shape, size, stride)
     view = windows(image, size)
-    whole = (len(tops), len(lefts)) == view.shape[:2]
-    cut = view.copy() if whole else view[tops[:, None], lefts]
-    return cut.reshape(len(tops) * len(lefts), -1)
+    if _pair(stride, "stride") == (1, 1):
+        return view.copy().reshape(view.shape[0] * view.shape[1], -1)
+    tops, lefts = corners(image.shape, size, stride)
+    return view[tops[:, None], lefts].reshape(len(tops) * len(lefts), -1)
 
 
 def assemble(patches: ArrayLike, shape: Sequence[int], size: Pair, stride: Pair = 1) -> np.ndarray:
@@ -74,8 +74,7 @@ def assemble(patches: ArrayLike, shape: Sequence[int], size: Pair, stride: Pair 
 
 def windows(image: np.ndarray, size: Pair) -> np.ndarray:
     """A view of every patch, indexed by its top and left."""
-    corners(image.shape, size, 1)
-    view = sliding_window_view(image, _pair(size, "size") + image.shape[2:])
+    view = sliding_window_view(image, _fitting(size, image.shape) + image.shape[2:])
     return view if image.ndim == 2 else view[:, :, 0]
 
 
@@ -104,17 +103,24 @@ def _average_in(
 
 def corners(shape: Sequence[int], size: Pair, stride: Pair) -> tuple[np.ndarray, np.ndarray]:
     """The tops and the lefts of the patches."""
-    height, width = _pair(size, "size")
-    if height > shape[0] or width > shape[1]:
-        raise ValueError(
-            f"A patch of {height} x {width} does not fit in an image of {shape[0]} x {shape[1]}"
-        )
+    height, width = _fitting(size, shape)
     ends = zip((shape[0] - height, shape[1] - width), _pair(stride, "stride"), strict=True)
     tops, lefts = (np.append(np.arange(0, last, step), last) for last, step in ends)
     return tops, lefts
 
 
+def _fitting(size: Pair, shape: Sequence[int]) -> tuple[int, int]:
+    height, width = _pair(size, "size")
+    if height > shape[0] or width > shape[1]:
+        raise ValueError(
+            f"A patch of {height} x {width} does not fit in an image of {shape[0]} x {shape[1]}"
+        )
+    return height, width
+
+
 def _pair(value: Pair, name: str) -> tuple[int, int]:
+    if type(value) is int and value > 0:
+        return value, value
     pair = np.ravel(value) if np.ndim(value) else np.full(2, value)
     if len(pair) != 2 or pair.dtype.kind not in "iu" or pair.min() < 1:
         raise ValueError(f"{name} must be a whole number above 0, or a pair of them; got {value!r}")

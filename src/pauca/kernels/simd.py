@@ -3,7 +3,7 @@
 Numba's own loop vectoriser guards every loop with alias checks and a scalar tail, which cost
 more than the work when a loop has thirty steps. These vectors are LLVM's portable ones, so the
 same kernel compiles to AVX-512, AVX2 or NEON. They support `+`, `-`, `*`, `/` and `max`,
-with a scalar on either side. Nothing checks bounds: pad arrays to whole vectors.
+with a scalar on either side, and `abs`. Nothing checks bounds: pad arrays to whole vectors.
 """
 
 import operator
@@ -211,3 +211,4 @@ _extend([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b, 
 _extend([operator.mul], lambda builder, a, b: builder.fmul(a, b, flags=_FAST))
 _extend([operator.truediv], lambda builder, a, b: builder.fdiv(a, b, flags=_FAST))
 _extend([max], lambda builder, a, b: builder.select(_less(builder, a, b), b, a))
+overload(abs)(lambda x: (lambda x: max(x, 0.0 - x)) if isinstance(x, Vector) else None)

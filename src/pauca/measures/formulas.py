@@ -20,32 +20,29 @@ from pauca.rows.checks import require_number
 _CONSTANT = 1e-26  # a relative variance that rounding of the mean alone can give
 
 
-def from_treves_rolls(ratio: Any, count: Any) -> dict[str, Any]:
-    """For rates, these four are one quantity in different forms."""
-    several = np.where(count > 1, count, np.nan)
-    return {
-        "coefficient_of_variation": np.sqrt(1 / ratio - 1),
-        "treves_rolls": ratio,
-        "vinje_gallant": (1 - ratio) / (1 - 1 / several),
-        "hoyer": (1 - np.sqrt(ratio)) / (1 - several**-0.5),
-    }
+FROM_TREVES_ROLLS: dict[str, Callable[[Any, Any], Any]] = {
+    "coefficient_of_variation": lambda ratio, count: np.sqrt(1 / ratio - 1),
+    "treves_rolls": lambda ratio, count: ratio,
+    "vinje_gallant": lambda ratio, count: (1 - ratio) / (1 - 1 / _several(count)),
+    "hoyer": lambda ratio, count: (1 - np.sqrt(ratio)) / (1 - 1 / np.sqrt(_several(count))),
+}
+"""For rates, these four are one quantity in different forms."""
+CLOSED_FORMS = ("activity_ratio", "kurtosis", *FROM_TREVES_ROLLS)
 
 
-def closed_forms(sums: Sums) -> dict[str, np.ndarray]:
+@np.errstate(invalid="ignore", divide="ignore")
+def closed_form(name: str, sums: Sums) -> np.ndarray:
     """A measure of rates is NaN for a vector with a negative value."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        variance = np.where(sums.variance > _CONSTANT, sums.variance, 0 * sums.mean)
-        # Hoyer's measure takes the mean absolute value, which is 1 here, in place of the mean.
-        by_size = from_treves_rolls(np.minimum(1 / (sums.mean**2 + variance), 1), sums.count)
-        by_size["coefficient_of_variation"] = np.sqrt(variance)
-        results = {
-            "activity_ratio": sums.active / sums.count,
-            "kurtosis": np.where(variance > 0, sums.fourth / variance**2 - 3, np.nan),
-        }
-    return results | {
-        name: each if name == "hoyer" else np.where(sums.negative, np.nan, each)
-        for name, each in by_size.items()
-    }
+    if name == "activity_ratio":
+        return sums.active / sums.count
+    variance = sums.variance * (sums.variance > _CONSTANT)
+    if name == "kurtosis":
+        return np.where(variance > 0, sums.fourth / variance**2 - 3, np.nan)
+    if name == "coefficient_of_variation":
+        values = np.sqrt(variance)
+    else:  # Hoyer's measure takes the mean absolute value, which is 1 here, in place of the mean
+        values = FROM_TREVES_ROLLS[name](np.minimum(1 / (sums.mean**2 + variance), 1), sums.count)
+    return values if name == "hoyer" else np.where(sums.negative, np.nan, values)
 
 
 def activity_ratio(
@@ -54,7 +51,7 @@ def activity_ratio(
     """The share of cells whose size is above `threshold`."""
     require_number(threshold, "threshold", 0)
     vectors = Vectors(x, axis, negative)
-    return vectors.shaped(closed_forms(sums_of(vectors, threshold))["activity_ratio"])
+    return vectors.shaped(closed_form("activity_ratio", sums_of(vectors, threshold)))
 
 
 def kurtosis(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
@@ -108,6 +105,7 @@ def penalty(
 def gini_of(vectors: Vectors) -> np.ndarray:
     """With sizes in falling order, it is 1 - 2 sum((rank + 1/2) size) / (n sum(size))."""
     ranks = np.arange(vectors.matrix.shape[1]) + 0.5
+    by_rank = -np.array([ranks, np.ones(len(ranks))]).T
 
     def sums(block: np.ndarray) -> np.ndarray:
         sizes = np.abs(block, order="C")
@@ -115,7 +113,7 @@ def gini_of(vectors: Vectors) -> np.ndarray:
         gaps = np.isnan(sizes) if np.isnan(sizes[:, -1]).any() else np.zeros((len(sizes), 0), bool)
         if gaps.size:
             sizes[gaps] = 0
-        return np.c_[-sizes @ ranks, -sizes.sum(axis=1), len(ranks) - gaps.sum(axis=1)]
+        return np.column_stack([sizes @ by_rank, len(ranks) - gaps.sum(axis=1)])
 
     if vectors.sparse:
         owners, sizes = vectors.owners, abs(vectors.matrix.data)
@@ -144,6 +142,10 @@ def require_rates(name: str, n_negative: float) -> None:
         )
 
 
+def _several(count: Any) -> Any:
+    return np.where(count > 1, count, np.nan)
+
+
 def _joined(vectors: Vectors, step: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     return np.concatenate(list(vectors.by_blocks(step)))
 
@@ -153,4 +155,4 @@ def _measured(name: str, x: Any, axis: int, negative: Negative) -> Any:
     sums = sums_of(vectors)
     if name not in ("kurtosis", "hoyer"):
         require_rates(name, sums.negative.sum())
-    return vectors.shaped(closed_forms(sums)[name])
+    return vectors.shaped(closed_form(name, sums))

@@ -36,7 +36,9 @@ def sums_of(vectors: Vectors, threshold: float = 0.0) -> Sums:
                 sum(vectors.by_blocks(lambda b: _down_again(readable(b), centres), True))
             )
         else:
-            both = np.hstack(list(vectors.by_blocks(lambda b: _along(readable(b), threshold))))
+            both = np.concatenate(
+                list(vectors.by_blocks(lambda b: _along(readable(b), threshold))), 1
+            )
             firsts, seconds = both[:5], both[5:]
         count, active, negative, absolute, total = firsts
         if np.isinf(absolute).any():

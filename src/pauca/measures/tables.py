@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pauca.measures.formulas import closed_forms, gini_of
+from pauca.measures.formulas import CLOSED_FORMS, closed_form, gini_of
 from pauca.measures.sums import sums_of
 from pauca.measures.vectors import Negative, Vectors
 from pauca.rows.checks import require_number
@@ -26,7 +26,8 @@ def table(
     """
     require_number(threshold, "threshold", 0)
     vectors = Vectors(X, axis, negative)
-    results = closed_forms(sums_of(vectors, threshold))
+    sums = sums_of(vectors, threshold)
+    results = {name: closed_form(name, sums) for name in CLOSED_FORMS}
     return pd.DataFrame(results | ({"gini": gini_of(vectors)} if gini else {}), vectors.labels)
 
 

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
-from pauca.measures.formulas import from_treves_rolls, require_rates
+from pauca.measures.formulas import CLOSED_FORMS, FROM_TREVES_ROLLS, require_rates
 from pauca.measures.tables import table
 from pauca.measures.vectors import Negative, Vectors
 from pauca.rows.checks import require_choice, require_number, unmasked
+from pauca.rows.order import random_from
 
 MOST_CELLS = 50_000_000
-CORRECTED = ("coefficient_of_variation", "treves_rolls", "vinje_gallant", "hoyer")
 
 
 class Trials(NamedTuple):
@@ -80,7 +79,7 @@ def across_trials(
     exists for Treves-Rolls and its three relatives; for others, the interval is around `plain`.
     """
     require_choice(over, "over", ("stimuli", "units"))
-    require_choice(measure, "measure", ("activity_ratio", "kurtosis", *CORRECTED, "gini"))
+    require_choice(measure, "measure", (*CLOSED_FORMS, "gini"))
     require_number(level, "level", 0, 0.999)
     require_number(n_resamples, "n_resamples", 2, kind=Integral)
     labels = getattr(trials, "units" if over == "stimuli" else "stimuli", None)
@@ -91,11 +90,11 @@ def across_trials(
     responses = np.sort(responses.swapaxes(1, 2) if over == "stimuli" else responses, axis=0)
     counts, random = (
         np.count_nonzero(responses == responses, axis=0),
-        check_random_state(random_state),
+        random_from(random_state),
     )
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        if measure in CORRECTED:
+        if measure in FROM_TREVES_ROLLS:
             require_rates(measure, (np.nansum(responses, axis=0) < 0).sum())
         plain, best = _estimates(responses, counts, measure)
         resampled = []
@@ -112,10 +111,10 @@ def across_trials(
         )  # resamples vary (n - 1) / n as much
         errors = pd.DataFrame((np.array(resampled) - plain) * np.sqrt(usual / (usual - 1)))
         above, below = errors.quantile([0.5 + level / 2, 0.5 - level / 2]).to_numpy()
-        if measure in CORRECTED:
+        if measure in FROM_TREVES_ROLLS:
             length = np.count_nonzero(counts, axis=1)
             values = [
-                from_treves_rolls(each, length)[measure]
+                FROM_TREVES_ROLLS[measure](each, length)
                 for each in (plain, best, best - above, best - below)
             ]
         else:
@@ -125,7 +124,11 @@ def across_trials(
                 plain - (above - below) / 2,
                 plain + (above - below) / 2,
             ]
-    ends = values[2:] if measure == "treves_rolls" or measure not in CORRECTED else values[:1:-1]
+    ends = (
+        values[2:]
+        if measure == "treves_rolls" or measure not in FROM_TREVES_ROLLS
+        else values[:1:-1]
+    )
     return pd.DataFrame(
         dict(zip(("plain", "corrected", "low", "high"), (*values[:2], *ends), strict=True)), labels
     )
@@ -136,7 +139,7 @@ def _estimates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Plain and corrected: of Treves-Rolls if the measure follows from it, or else of itself."""
     means = np.nansum(responses, axis=0) / counts
-    if measure not in CORRECTED:
+    if measure not in FROM_TREVES_ROLLS:
         plain = table(means, gini=measure == "gini")[measure].to_numpy()
         return plain, plain
     errors = np.where(

@@ -1,5 +1,6 @@
 """Any array, sparse matrix or frame as a set of vectors to measure, without a copy."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from pauca.rows.workers import Workers
 
 Negative = Literal["keep", "clip", "absolute", "shift"]
 _BLOCK_CELLS = 2**17
+_CELLS_A_THREAD = 2**20
 
 
 class Vectors:
@@ -21,7 +23,7 @@ class Vectors:
     def __init__(self, x: Any, axis: int, negative: Negative = "keep") -> None:
         require_choice(negative, "negative", ("keep", "clip", "absolute", "shift"))
         self.sparse, self._negative, self._shift = scipy.sparse.issparse(x), negative, 0.0
-        values = x if self.sparse else _as_array(x)
+        values = x if self.sparse or type(x) is np.ndarray else _as_array(x)
         if not -values.ndim <= axis < values.ndim:
             raise ValueError(f"axis is {axis}, but x has {values.ndim} dimension(s)")
         axis %= values.ndim
@@ -33,10 +35,8 @@ class Vectors:
             self.matrix = scipy.sparse.csr_array(rows, dtype=np.float64, copy=True)
             self.matrix.sum_duplicates()
         else:
-            rows = np.moveaxis(values, axis, -1).reshape(
-                int(np.prod(self._shape)), values.shape[axis]
-            )
-            self.matrix = as_matrix(rows, "x")
+            last = values.transpose(*range(axis), *range(axis + 1, values.ndim), axis)
+            self.matrix = as_matrix(last.reshape(math.prod(self._shape), last.shape[-1]), "x")
         if 0 in self.matrix.shape:
             raise ValueError(f"x has no cells: its shape is {values.shape}")
         if negative == "shift":
@@ -69,7 +69,10 @@ class Vectors:
         """The step's result for each block of dense rows, or of columns, in turn."""
         matrix = self.matrix.T if transposed else self.matrix
         block_rows = max(16 if len(matrix) < 2**14 else 1, _BLOCK_CELLS // matrix.shape[1])
-        with Workers() as workers:
+        if len(matrix) <= block_rows:
+            yield step(self.ruled(matrix))
+            return
+        with Workers(most=1 + matrix.size // _CELLS_A_THREAD) as workers:
             yield from workers.map(
                 lambda rows: step(self.ruled(matrix[rows])), len(matrix), block_rows
             )

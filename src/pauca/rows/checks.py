@@ -30,6 +30,11 @@ def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     return matrix
 
 
+def is_plain(X: Any) -> bool:
+    """Whether it is a matrix of real numbers already, which needs none of the slower checks."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
 def unmasked(values: Any) -> Any:
     """Turn a masked array's hidden cells into NaN; `np.asarray` would reveal them."""
     return np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values

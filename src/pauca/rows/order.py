@@ -2,11 +2,19 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 Picker = Callable[[slice], np.ndarray]
 """Gives the row numbers for a stretch of a sequence of rows."""
+
+
+def random_from(random_state: Any) -> np.random.RandomState:
+    """For modules that would otherwise load without scikit-learn, which takes a second."""
+    from sklearn.utils import check_random_state
+
+    return check_random_state(random_state)
 
 
 class Shuffled:

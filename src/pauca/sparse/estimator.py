@@ -17,7 +17,14 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca.penalties import Penalty
-from pauca.rows.checks import as_matrix, require_finite, require_number, result_dtype, unmasked
+from pauca.rows.checks import (
+    as_matrix,
+    is_plain,
+    require_finite,
+    require_number,
+    result_dtype,
+    unmasked,
+)
 from pauca.rows.devices import Device, on_host, workable
 from pauca.rows.order import Shuffled
 from pauca.rows.progress import progress
@@ -288,7 +295,7 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         rows = unmasked(workable(X, "X"))
         if not fresh:
             check_is_fitted(self)
-            skip = Device.of(rows) is not None
+            skip = Device.of(rows) is not None or is_plain(rows)
             return validate_data(
                 self, rows, reset=False, skip_check_array=skip, ensure_all_finite=False
             )

@@ -9,6 +9,8 @@ import numpy as np
 from pauca.penalties import L1, ElasticNet, Penalty
 from pauca.rows.checks import require_number
 
+_L1 = L1()
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -17,7 +19,7 @@ class Goal:
     alpha: Any = None
     n_nonzero: int | None = None
     max_error: float | None = None
-    penalty: Penalty = L1()  # noqa: RUF009  (it is frozen)
+    penalty: Penalty = _L1
     positive: bool = False
     unit: float = 1.0
 
@@ -36,13 +38,13 @@ class Goal:
         for name in given:
             least, kind = (1, Integral) if name == "n_nonzero" else (0, Real)
             require_number(options[name], name, least, kind=kind)
-        penalty = L1() if isinstance(penalty, str) and penalty == "l1" else penalty
+        penalty = _L1 if isinstance(penalty, str) and penalty == "l1" else penalty
         if not isinstance(penalty, Penalty):
             raise ValueError(
                 "penalty must be 'l1' or an object such as pauca.penalties.Power(0.5); got "
                 f"{penalty!r}"
             )
-        if given and alpha is None and penalty != L1():
+        if given and alpha is None and penalty != _L1:
             raise ValueError(
                 f"{given[0]} uses no penalty; drop penalty, or give alpha in its place"
             )

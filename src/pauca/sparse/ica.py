@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.rows.checks import require_finite, require_number, result_dtype, unmasked
+from pauca.rows.checks import is_plain, require_finite, require_number, result_dtype, unmasked
 from pauca.rows.summaries import mean_and_sd, standardised
 from pauca.rows.workers import Workers
 from pauca.saving.model import Savable
@@ -100,7 +100,9 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The sources."""
         check_is_fitted(self)
-        rows = validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
+        rows = validate_data(
+            self, unmasked(X), reset=False, skip_check_array=is_plain(X), ensure_all_finite=False
+        )
         require_finite(rows, "X")
         return ((rows - self.mean_) @ self.unmixing_.T).astype(result_dtype(rows), copy=False)
 

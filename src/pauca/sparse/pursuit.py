@@ -4,7 +4,6 @@ import numpy as np
 
 from pauca.kernels.dense import aligned_zeros, readable
 from pauca.kernels.signals import empty_signals
-from pauca.rows.checks import result_dtype
 from pauca.sparse.coder import Coder, Codes, code_arrays
 from pauca.sparse.pursuit_kernel import Problem, Scratch, pursue_rows
 
@@ -27,7 +26,9 @@ class Pursuit(Coder):
         )
 
     def _first_rows(self, X: np.ndarray, *by_row: np.ndarray) -> Codes:
-        problem = self._problem._replace(precision=float(np.finfo(result_dtype(X)).eps))
+        problem = self._problem._replace(
+            precision=2.0**-23 if X.dtype.type is np.float32 else 2.0**-52
+        )
         codes, short = self._pursued(X, problem, "quick")
         if len(short) and not self._slack:
             dense, problem = (

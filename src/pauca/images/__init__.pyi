@@ -1,0 +1,9 @@
+from .gabor import fit_gabors as fit_gabors
+from .gabor import gabor_patches as gabor_patches
+from .patching import assemble as assemble
+from .patching import patches as patches
+from .recipe import PatchRecipe as PatchRecipe
+from .restoration import denoise as denoise
+from .restoration import estimate_noise as estimate_noise
+from .restoration import inpaint as inpaint
+from .whitening import whiten as whiten

@@ -1,0 +1,15 @@
+from .distributions import bits_per_spike as bits_per_spike
+from .distributions import exponential_fit as exponential_fit
+from .formulas import activity_ratio as activity_ratio
+from .formulas import coefficient_of_variation as coefficient_of_variation
+from .formulas import gini as gini
+from .formulas import hoyer as hoyer
+from .formulas import kurtosis as kurtosis
+from .formulas import penalty as penalty
+from .formulas import treves_rolls as treves_rolls
+from .formulas import vinje_gallant as vinje_gallant
+from .intrinsic import intrinsic_sparseness as intrinsic_sparseness
+from .tables import summary as summary
+from .tables import table as table
+from .trials import across_trials as across_trials
+from .trials import trial_array as trial_array
