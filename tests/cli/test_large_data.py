@@ -73,3 +73,53 @@ def test_factors_of_shards_score_every_row(run, table, monkeypatch):
     assert_array_equal(scores.id, table.id)
     assert_allclose(scores.F1, pauca.load("out/model.npz").transform(table)[:, 0], atol=1e-4)
     assert "describes that sample" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("dtype", ["string", "category"])
+@pytest.mark.parametrize("name", ["shards", "one.parquet"])
+def test_typed_files_are_read_and_filled_as_a_text_table_is(run, name, dtype):
+    random = np.random.default_rng(0)
+    size = random.normal(100, 20, 600).round()
+    team = np.where(size > 100, "large", "small").astype(object)
+    team[400:], team[:10] = list(map(str.upper, team[400:])), ""
+    frame = pd.DataFrame({"size": size, "twice": 2 * size + random.random(600), "team": team})
+    frame.loc[590:, "size"] = np.nan
+    frame.astype({"team": dtype}).to_parquet("one.parquet")
+    Path("shards").mkdir()
+    for part in range(3):
+        frame[200 * part : 200 * part + 200].astype({"team": dtype}).to_parquet(
+            f"shards/{part}.parquet"
+        )
+    status, output, errors = run("impute", name, "-o", "filled.parquet")
+    assert (status, "binary" in output, "such spellings as" in errors) == (0, True, True)
+    filled = pd.read_parquet("filled.parquet")
+    assert filled.dtypes.astype(str).tolist() == ["float64", "float64", dtype]
+    assert filled.team[10:].tolist() == team[10:].tolist()
+    assert np.mean((filled.team[:10] == "large") == (size[:10] > 100)) > 0.8
+    assert_allclose(filled["size"], size, atol=1)
+    assert (filled["size"] % 1 == 0).all()
+
+
+def test_one_code_for_a_gap_deep_in_shards_is_refused(run):
+    X = np.random.default_rng(0).standard_normal((60_000, 3))
+    X[45_678, 1] = -999
+    np.save("rare.npy", X)
+    for command in "impute", "factors":
+        assert "'column 2' holds -999" in run(command, "rare.npy", "-o", "out")[2]
+    X[30_000::10, 1] = -999
+    np.save("common.npy", X)
+    assert "'column 2' holds -999" in run("learn", "common.npy", "-o", "m.npz")[2]
+
+
+def test_tables_among_shards_are_not_passed_over_in_silence(run, table, caplog):
+    table.to_csv("table/more.csv")
+    run("learn", "table", "-o", "m.npz", "--missing=-999")
+    assert "more.csv" in caplog.text
+
+
+def test_a_report_keeps_long_identifiers_and_leaves_no_older_scores(run, table):
+    table.assign(id=table.id + 10**18).to_parquet("one.parquet")
+    assert run("factors", "one.parquet", "-o", "out", "--linear")[0] == 0
+    assert "<td>1000000000000000" in Path("out/report.html").read_text()
+    assert "Removed" in run("factors", "table", "-o", "out", "--linear", "--missing=-999")[1]
+    assert [path.name for path in Path("out").glob("scores.*")] == ["scores.parquet"]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pauca.files.labels import with_one_spelling
+from pauca.files.labels import Spellings
 from pauca.files.tables import Dialect, read_table
 
 EXPECTED = pd.DataFrame(
@@ -182,10 +182,11 @@ def test_cells_that_only_look_like_gaps_numbers_or_text(tmp_path, cells, expecte
     assert read(tmp_path, content).frame["x"].tolist() == expected
 
 
-def test_spellings_of_one_label_are_merged_but_short_codes_are_not():
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_spellings_of_one_label_are_merged_but_short_codes_are_not(dtype):
     cells = ["café", "café", "CAFÉ", "cafe\u0301", "café.", "y", "y", "Y", "Aa", "AA"]
-    frame, _ = with_one_spelling(pd.DataFrame({"x": pd.Series(cells, dtype=object)}))
-    assert frame["x"].tolist() == ["café"] * 5 + ["y"] * 3 + ["Aa", "AA"]
+    frame = pd.DataFrame({"x": pd.Series(cells, dtype=dtype)})
+    assert Spellings(frame).unified(frame)["x"].tolist() == ["café"] * 5 + ["y"] * 3 + ["Aa", "AA"]
 
 
 @pytest.mark.parametrize(

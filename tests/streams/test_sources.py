@@ -229,3 +229,16 @@ def test_an_infinite_cell_is_traced_to_its_shard(sharded):
         model.fit(folder)
     with pytest.raises(ValueError, match=rf"part-1.npy, .* row 2,048: X\[{row - 2048}, 2\] is inf"):
         model.transform(folder)
+
+
+def test_codes_can_be_turned_back_into_rows_from_files_and_from_dask(tmp_path):
+    X = np.random.default_rng(0).laplace(size=(300, 4))
+    model = pauca.SparseCoding(6, n_nonzero=2, sparse_output=True, random_state=0).fit(X)
+    expected, chunked = model.transform(X) @ model.components_, da.from_array(X, (100, 2))
+    for name in "codes", "codes.npz":
+        pauca.stream(model, chunked, tmp_path / name)
+        assert_allclose(model.inverse_transform(tmp_path / name), expected)
+    assert_allclose(model.inverse_transform(model.transform(chunked)).compute(), expected)
+    model.save(tmp_path / "model.npz")
+    with pytest.raises(ValueError, match=r"model\.npz is no sparse matrix"):
+        model.inverse_transform(tmp_path / "model.npz")

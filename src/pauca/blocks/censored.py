@@ -49,12 +49,8 @@ class Censored(Observation):
 
     def slopes(self, *parents: Moments) -> Reply:
         _, by_mean, by_var, by_log_slope = self.recall(self._at_ends, *parents)
-
-        def for_log_precision() -> Slopes:
-            rest = self.recall(self._within, parents[1])[1]
-            return Slopes(mean=self.weight * -0.5, exp=(by_log_slope + rest) / (2 * parents[1].exp))
-
-        return Slopes(by_mean, by_var), for_log_precision
+        by_exp = (by_log_slope + self.recall(self._within, parents[1])[1]) / (2 * parents[1].exp)
+        return Slopes(by_mean, by_var), Slopes(mean=self.weight * -0.5, exp=by_exp)
 
     def _at_ends(self, mean: Moments, log_precision: Moments) -> np.ndarray:
         given = as_lines(self.shape, mean.mean, mean.var, _STEEPNESS * np.sqrt(log_precision.exp))

@@ -102,8 +102,8 @@ class HiddenLayer(Function):
             _, gradient, bends = run(True)
             inputs = self._with_one.forward(parents[0], Moments(np.ones(())))
             by_units = unpacked(bends @ inputs.pairs).reshape(len(bends), -1).T
-            curvature = unpacked(by_units).reshape(width, width, n_units, n_units)
-            curvature = curvature.transpose(2, 0, 3, 1).reshape(weights.size, -1)
+            by_inputs = unpacked(by_units).reshape(width, width, n_units, n_units)
+            curvature = by_inputs.transpose(2, 0, 3, 1).reshape(weights.size, -1)
             return Slopes(gradient, curvature=curvature)
 
         return for_inputs, for_weights, lambda: Slopes(*run(False)[0][2:])

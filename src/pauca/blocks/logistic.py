@@ -29,25 +29,19 @@ def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
     means = readable(logits.mean.reshape(-1, size))
     covs = readable(filled_out(logits.cov, (*shape, size)).reshape(len(means), -1))
     out = np.empty((len(means), size + 1))
-    _tilt(means, covs, *lanes(size, size * size, size + 1, size), out)
+    _tilt(means, covs, tuple(lanes(size, size * size, size + 1, size)), out)
     return out[:, -1].reshape(shape[:-1]), out[:, :-1].reshape(shape)
 
 
 @kernel
 def _tilt(
-    means: np.ndarray,
-    covs: np.ndarray,
-    mean: np.ndarray,
-    cov: np.ndarray,
-    chances: np.ndarray,
-    target: np.ndarray,
-    out: np.ndarray,
+    means: np.ndarray, covs: np.ndarray, room: tuple[np.ndarray, ...], out: np.ndarray
 ) -> None:
     """Find the chances that are the soft-max of mean + diag(cov) / 2 - cov @ chances.
 
     The bound follows them in `chances` and `out`.
     """
-    size = len(mean)
+    (mean, cov, chances, target), size = room, means.shape[1]
     for first in range(0, len(means), WIDTH):
         gather(means, first, mean)
         gather(covs, first, cov)

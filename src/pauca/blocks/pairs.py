@@ -4,7 +4,7 @@ In a stack of them, each pair is a stretch of memory that runs through the whole
 """
 
 import math
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,15 +12,12 @@ from pauca.kernels.dense import readable
 from pauca.kernels.jit import kernel
 
 _BLOCK = 32  # matrices, which stay in the cache while their pairs are gone through
-
-
-@cache
-def lower_triangle(size: int) -> tuple[np.ndarray, ...]:
-    return np.tril_indices(size)
+_lower_triangle = lru_cache(64)(np.tril_indices)
 
 
 def packed(matrices: np.ndarray) -> np.ndarray:
-    return matrices[..., *lower_triangle(matrices.shape[-1])]
+    rows, columns = _lower_triangle(matrices.shape[-1])
+    return matrices[..., rows, columns]
 
 
 def both_ways(pairs: np.ndarray) -> np.ndarray:
@@ -56,7 +53,7 @@ def _size(n_pairs: int) -> int:
     return math.isqrt(2 * n_pairs)
 
 
-@cache
+@lru_cache(64)
 def _counts(n_pairs: int) -> np.ndarray:
     return packed(2 - np.eye(_size(n_pairs)))
 

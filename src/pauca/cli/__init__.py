@@ -1,5 +1,7 @@
 """The `pauca` command. Commands import what they need when they run, so `--help` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -66,6 +68,9 @@ def _interrupt_again(lost: Any) -> None:
 
 def main() -> None:
     sys.unraisablehook = _interrupt_again
+    # Looking for garbage among the libraries' objects would take a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
         warnings.filterwarnings("error", "Nothing was learned")  # so no good model is replaced

@@ -11,6 +11,7 @@ from pauca.cli.terminal import say
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pauca.files.labels import Spellings
     from pauca.files.tables import TableFile
 
 Types = Annotated[
@@ -36,13 +37,14 @@ def prepared(
     types: list[str] | None,
     chosen: list[str] | None,
     ignored: list[str] | None,
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The frame with one spelling for each label, and its `columns=`."""
-    from pauca.files.labels import with_one_spelling
+) -> tuple[Spellings, dict[str, Any]]:
+    """What gives each label one spelling, and the table's `columns=`."""
+    from pauca.files.labels import Spellings
 
-    frame, notes = with_one_spelling(table.frame)
-    for note in notes:
+    spellings = Spellings(table.frame)
+    for note in spellings.notes:
         say(note, err=True)
+    frame = spellings.unified(table.frame)
     kept = named(frame, chosen) if chosen else list(frame)
     declared: dict[str, Any] = {name: "ignored" for name in frame if name not in kept}
     declared |= dict.fromkeys(named(frame, ignored or []), "ignored")
@@ -51,12 +53,8 @@ def prepared(
         if not equals:
             raise ValueError(f"--type needs a name and a type, as in age=continuous; got {entry!r}")
         declared |= {name: _type(kind.strip(), frame, name) for name in named(frame, [names])}
-    for name, doubt in table.doubts.items():
-        if name not in declared:
-            raise ValueError(
-                f"column {name!r} {doubt}. Or give the column a --type, or --ignore it"
-            )
-    return frame, declared
+    table.require_clear(set(frame) - set(declared), ". Or give the column a --type, or --ignore it")
+    return spellings, declared
 
 
 def _type(text: str, frame: pd.DataFrame, name: str) -> Any:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, as_frame, first_table, open_shards
+from pauca.cli.shards import Scheduler, as_frame, open_shards, telling_rows
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
 from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table, write_page
 
@@ -58,7 +58,7 @@ def factors(
 ) -> None:
     """Find the few factors behind a table, and report on them.
 
-    Writes report.html, scores.csv, loadings.csv and model.npz.
+    Writes report.html, scores.csv, loadings.csv and model.npz; for shards, scores.parquet.
 
     \b
     Example:
@@ -73,24 +73,28 @@ def factors(
     if output.is_file():
         raise ValueError(f"{output} is a file; -o needs a folder")
     shards = open_shards([table_file], missing, scheduler)
-    table = (
-        first_table(shards)
-        if shards
-        else read_file(table_file, separator, decimal, header, sheet, missing)
-    )
+    if not shards:
+        table = read_file(table_file, separator, decimal, header, sheet, missing)
+    had_model = (output / "model.npz").exists()
     output.mkdir(parents=True, exist_ok=True)
-    scores, *others = (
-        output / name for name in ("scores.parquet" if shards else FILES[0], *FILES[1:])
-    )
-    check_outputs([scores, *others], [table_file])
+    scores, *others = (output / name for name in FILES)
+    stale = scores.with_suffix(".parquet")
+    scores, stale = (stale, scores) if shards else (scores, stale)
+    check_outputs([scores, stale, *others], [table_file])
     if shards:
-        check_output(scores, shards := shards.through(as_frame))
+        check_output(scores, shards)
+        table = telling_rows(shards, scheduler)
     with about(table_file):
-        frame, declared = prepared(table, types, chosen, ignored)
+        spellings, declared = prepared(table, types, chosen, ignored)
+        rows: Any = (
+            shards.through(as_frame).through(spellings.unified)
+            if shards
+            else spellings.unified(table.frame)
+        )
         turn = None if rotation == "none" else rotation.value
         with progress("Fitting") as advance:
             found = study(
-                shards or frame,
+                rows,
                 declared,
                 n_factors,
                 turn,
@@ -102,10 +106,13 @@ def factors(
             )
     _summarise(found)
     if shards:
-        stream(partial(scores_of, found.model), shards, scores, scheduler=scheduler, verbose=True)
+        stream(partial(scores_of, found.model), rows, scores, scheduler=scheduler, verbose=True)
     else:
         write_table(scores, found.score_table())
-    write_study(found, table_file.name, table.notes[1:], *others)
+    write_study(found, table_file.name, table.notes[1:] + spellings.notes, *others)
+    if had_model and stale.exists():
+        stale.unlink()
+        say(f"Removed {stale}, which belonged to the model that was there")
     say(f"Wrote {', '.join((scores.name, *FILES[1:]))} in {output}")
     say(f"Open {(output / FILES[-1]).resolve().as_uri()}")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, as_frame, first_table, open_shards
+from pauca.cli.shards import Scheduler, as_frame, open_shards, telling_rows
 from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
 from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
 from pauca.files.suffixes import has_suffix
@@ -18,6 +18,8 @@ from pauca.files.suffixes import has_suffix
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pauca.files.restoring import Filler
+    from pauca.files.tables import TableFile
     from pauca.streams.source import Source
 
 
@@ -68,6 +70,7 @@ def impute(
     from pauca.files.rewriting import write_filled
     from pauca.files.writing import require_format
     from pauca.imputation.estimator import MODELS, Imputer
+    from pauca.streams.applying import check_output
 
     if interval is not None and not 0 < interval < 1:
         raise ValueError(f"--interval must lie between 0 and 1, as 0.9 does; got {interval:g}")
@@ -83,8 +86,10 @@ def impute(
                 "shards and .npy files are filled into a folder, .parquet or .npy, without --draws"
             )
         with about(table_file):
-            declared = prepared(first_table(shards), types, chosen, ignored)[1]
-            _impute_shards(imputer, shards, declared, outputs, interval, scheduler)
+            for path in outputs:
+                check_output(path, shards)
+            filler = _set_up(imputer, telling_rows(shards, scheduler), types, chosen, ignored)
+            _impute_shards(imputer, filler, shards, outputs, interval, scheduler)
         return
     require_format(output)
     check_outputs(outputs, [table_file])
@@ -92,9 +97,8 @@ def impute(
     require_format(output, table.frame.shape)
     with about(table_file), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
-        frame, declared = prepared(table, types, chosen, ignored)
-        frame = _with_integers(frame, declared) if table.source else frame
-        imputer.set_params(columns=declared).fit(frame)
+        filler = _set_up(imputer, table, types, chosen, ignored)
+        imputer.fit(frame := filler.prepared(table.frame))
         results = [
             imputer.transform(frame),
             *(imputer.interval(frame, interval) if interval else ()),
@@ -102,26 +106,30 @@ def impute(
         results += imputer.draw(frame, draws) if draws else []
     _summarise(imputer, frame, results[0])
     for path, result in zip(outputs, results, strict=True):
-        write_filled(path, table, result)
+        write_filled(path, table, filler.restored(table.frame, result))
         say(f"Wrote {path}")
+
+
+def _set_up(imputer: Any, table: TableFile, *options: list[str] | None) -> Filler:
+    from pauca.files.restoring import Filler, whole_columns
+
+    spellings, declared = prepared(table, *options)
+    imputer.set_params(columns=declared)
+    whole = [name for name in whole_columns(table.frame) if declared.get(name) != "continuous"]
+    return Filler(spellings, whole)
 
 
 def _impute_shards(
     imputer: Any,
+    filler: Filler,
     source: Source,
-    declared: dict[Any, Any],
     outputs: list[Path],
     level: float | None,
     scheduler: str | None,
 ) -> None:
-    from pauca.streams.applying import check_output, stream
+    from pauca.streams.applying import stream
 
-    for path in outputs:
-        check_output(path, source)
-    if not hasattr(source.head, "columns"):
-        places = {name: place for place, name in enumerate(as_frame(source.head))}
-        declared = {places[name]: kind for name, kind in declared.items()}
-    imputer.set_params(columns=declared).fit(source, scheduler=scheduler)
+    imputer.fit(source.through(as_frame).through(filler.spellings.unified), scheduler=scheduler)
     say_table(
         ("column", "type", "on cells that were hidden"),
         *(
@@ -129,22 +137,18 @@ def _impute_shards(
             for name, kind in imputer.column_types_.items()
         ),
     )
-    functions = [imputer, *(partial(_limit, imputer, level, end) for end in (0, 1))]
-    for path, function in zip(outputs, functions, strict=False):
-        stream(function, source, path, scheduler=scheduler, verbose=True)
+    for path, end in zip(outputs, (None, 0, 1), strict=False):
+        fill = partial(_filled_block, imputer, filler, level, end)
+        stream(fill, source, path, scheduler=scheduler, verbose=True)
         say(f"Wrote {path}")
 
 
-def _limit(imputer: Any, level: Any, end: int, rows: Any) -> Any:
-    return imputer.interval(rows, level)[end]
-
-
-def _with_integers(frame: pd.DataFrame, declared: dict[str, Any]) -> pd.DataFrame:
-    numbers = frame.select_dtypes("float").fillna(0)
-    whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-    return frame.astype(
-        {name: "Int64" for name in numbers if whole[name] and declared.get(name) != "continuous"}
-    )
+def _filled_block(imputer: Any, filler: Filler, level: Any, end: int | None, rows: Any) -> Any:
+    """With the best values in its gaps, or one end of their intervals."""
+    given = filler.prepared(frame := as_frame(rows))
+    filled = imputer.transform(given) if end is None else imputer.interval(given, level)[end]
+    filled = filler.restored(frame, filled)
+    return filled if frame is rows else filled.to_numpy()
 
 
 def _summarise(imputer: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> None:

@@ -154,9 +154,9 @@ def learn(
         from pauca.plot.dictionary_report import dictionary_report
 
         photograph = next(read_frames(files[0])) if recipe else None
-        model.__dict__.pop("feature_names_in_", None)
+        names = model.__dict__.pop("feature_names_in_", ())
         some = some.to_numpy(float, na_value=np.nan) if hasattr(some, "columns") else some
-        write_page(report, dictionary_report(model, some, source, photograph, len(X)))
+        write_page(report, dictionary_report(model, some, source, photograph, len(X), names))
         say(f"Wrote {report}")
 
 

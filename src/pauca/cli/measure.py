@@ -82,7 +82,7 @@ def measure(
       pauca measure counts.csv --unit neuron --stimulus object,position --response count
     """
     from pauca import measures
-    from pauca.files.labels import with_one_spelling
+    from pauca.files.labels import Spellings
     from pauca.files.writing import require_format, write_table
 
     check_report(report)
@@ -91,11 +91,9 @@ def measure(
     check_outputs(filter(None, (output, report)), [table_file])
     table = read_file(table_file, separator, decimal, header, sheet, missing)
     with about(table_file):
-        frame, notes = with_one_spelling(
-            table.frame.drop(columns=named(table.frame, ignored or []))
-        )
-        for name in filter(frame.__contains__, table.doubts):
-            raise ValueError(f"column {name!r} {table.doubts[name]}. Or --ignore it")
+        frame = table.frame.drop(columns=named(table.frame, ignored or []))
+        table.require_clear(frame, ". Or --ignore it")
+        frame = (spellings := Spellings(frame)).unified(frame)
         long = unit or response or is_long(frame)
         if long and (add_baseline or transpose):
             raise ValueError("it has one response a row, so drop --add-baseline and --transpose")
@@ -107,7 +105,7 @@ def measure(
         options: dict[str, Any] = {"threshold": threshold, "negative": negative.value}
         by_stimulus, by_unit = (measures.table(recording.means, axis, **options) for axis in (1, 0))
         findings, corrected = _trial_noise(recording)
-    conventions = _conventions(recording, negative.value, threshold) + notes
+    conventions = _conventions(recording, negative.value, threshold) + spellings.notes
     rows = _summary(by_stimulus, by_unit)
     for line in conventions:
         say(line)

@@ -98,11 +98,11 @@ def from_wide(
     frame: pd.DataFrame, stimulus: str | None, add_baseline: bool, transpose: bool
 ) -> Recording:
     """Rows with the same `stimulus` are trials. A row named as the baseline is no stimulus."""
-    from pauca.cli.tables import labels_rows
+    from pauca.factors.column_names import numbers_rows
 
     numbers, first = frame.select_dtypes("number"), frame.columns[0]
     by_unit = bool(_UNIT.fullmatch(first)) and (
-        first not in numbers or labels_rows("id", frame[first])
+        first not in numbers or numbers_rows("row", frame[first])
     )
     transpose, described = transpose or by_unit, (_STIMULUS, _FEATURE)
     keys = [name for name in frame if any(each.fullmatch(name) for each in described)]
@@ -113,7 +113,7 @@ def from_wide(
         for n in numbers
         if n not in keys
         and not any(each.fullmatch(n) for each in others)
-        and not labels_rows(n, frame[n])
+        and not numbers_rows(n, frame[n])
     ]
     if not units:
         raise ValueError("it has no columns of responses")

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pauca.files.tables import TableFile
     from pauca.streams.source import Source
 
+_TELLING_ROWS, _MOST_SPELLINGS = 10_000, 1000
+
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Work on the cluster of this Dask scheduler."),
@@ -63,18 +65,29 @@ def open_shards(
 
 
 def only_signals(source: Source, wanted: list[str] | None = None) -> Source:
-    """The columns that `signal_columns` finds in the first rows."""
-    if not hasattr(source.head, "columns"):
-        return source
-    return source.through(itemgetter(list(signal_columns(first_table(source), wanted))))
+    """The columns that `signal_columns` finds in rows from all over it."""
+    import numpy as np
 
-
-def first_table(source: Source) -> TableFile:
-    """Its first rows, which stand for it in choosing columns."""
     from pauca.files.tables import typed_table
+    from pauca.streams.source import read
 
-    count = min(1000, source.rows_in(2**20))
-    return typed_table(as_frame(next(next(source.parts(count)).shard.blocks(count))))
+    count = min(_TELLING_ROWS, source.rows_in(2**22))
+    table = typed_table(as_frame(read(source.draw(count, np.random.RandomState(0)), count)))
+    if hasattr(source.head, "columns"):
+        return source.through(itemgetter(list(signal_columns(table, wanted))))
+    table.require_clear(table.frame)
+    return source
+
+
+def telling_rows(source: Source, scheduler: str | None) -> TableFile:
+    """Rows that stand for it in reading its columns, as they show every label and extreme."""
+    from pauca.factors.survey import survey
+    from pauca.files.tables import typed_table
+    from pauca.streams.runners import running
+
+    count = min(_TELLING_ROWS, source.rows_in(2**22))
+    with running(scheduler, source, None) as runner:
+        return typed_table(as_frame(survey(source, count, None, _MOST_SPELLINGS, runner).rows))
 
 
 def as_frame(rows: Any) -> pd.DataFrame:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from pauca.files.tables import TableFile
 
-_ROW_LABELS = ("rownames", "row.names", "id", "index", "column 1")
 _Separator = StrEnum("_Separator", "comma semicolon tab pipe space")
 _Mark = StrEnum("_Mark", "point comma")
 
@@ -54,13 +53,13 @@ def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.Data
     """The wanted columns, or else all that hold measurements."""
     import numpy as np
 
+    from pauca.factors.column_names import numbers_rows
+
     frame = table.frame
-    for name, doubt in table.doubts.items():
-        if wanted is None or name in wanted:
-            raise ValueError(f"column {name!r} {doubt}")
+    table.require_clear(wanted or frame)
     numbers = frame.select_dtypes("number").astype(float)
     if wanted is None:
-        wanted = [name for name in numbers if not labels_rows(name, numbers[name])]
+        wanted = [name for name in numbers if not numbers_rows(name, numbers[name])]
         if not wanted:
             raise ValueError("it has no columns of numbers")
     elif absent := [name for name in wanted if name not in numbers]:
@@ -71,8 +70,3 @@ def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.Data
     if left_out := [repr(name) for name in frame if name not in wanted]:
         say(f"Left out the column(s) {', '.join(left_out)}", err=True)
     return numbers[wanted]
-
-
-def labels_rows(name: str, values: pd.Series) -> bool:
-    rising_whole_numbers = (values % 1 == 0).all() and (values.diff().iloc[1:] > 0).all()
-    return name.lower() in _ROW_LABELS and rising_whole_numbers

@@ -15,7 +15,7 @@ from pauca.factors.base import FactorModel, row_weights
 from pauca.factors.complete_rows import Posterior
 from pauca.factors.inference import Fitted
 from pauca.factors.linear_search import fit_linear
-from pauca.factors.network import Network
+from pauca.factors.network import Network, State
 from pauca.factors.table import Table
 from pauca.rows.checks import require_choice, require_number
 from pauca.rows.workers import Workers
@@ -106,12 +106,20 @@ class FactorAnalysis(FactorModel):
         table = table._replace(weights=row_weights(sample_weight, len(table.values))).merged()
         seeds = check_random_state(self.random_state).randint(2**31, size=n_resamples)
 
+        def refitted(rows: Table, start: State | None = None) -> Network:
+            rows = rows.for_linear_model() if rows.is_gaussian else rows
+            if start is None or rows.is_gaussian:  # its rows are made anew, and settle at once
+                network = self._fitted.infer(rows, most_rounds=1)
+            else:
+                network = Network(rows, start, self._fitted.posterior)
+            network.model.fit(self.max_iter, max(self.tol, 1e-3 / table.weights.sum()))
+            return network
+
         def refit(which: slice) -> np.ndarray:
             random = np.random.RandomState(seeds[which.start])
             weights = random.gamma(table.weights)  # the Bayesian bootstrap, which loses no level
             resample = table._replace(weights=weights * table.weights.sum() / weights.sum())
-            network = self._fitted.infer(resample.for_linear_model(), most_rounds=1)
-            network.model.fit(self.max_iter, max(self.tol, 1e-3 / table.weights.sum()))
+            network = refitted(resample, start)
             loadings = _standardised(network)[0]
             if self.rotation is None:  # any orthogonal turn is the same model
                 return loadings @ scipy.linalg.orthogonal_procrustes(loadings, self.loadings_)[0]
@@ -119,6 +127,7 @@ class FactorAnalysis(FactorModel):
             return rotations.matched(loadings @ np.linalg.inv(turn).T, self.loadings_)
 
         with Workers(self.n_jobs) as workers:
+            start = refitted(table).state()
             reach = ndtri(0.5 + level / 2) * np.std(
                 list(workers.map(refit, n_resamples, 1)), axis=0, ddof=1
             )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pauca.factors.cells import Cells
+from pauca.factors.column_names import names_an_id, names_row_numbers
 from pauca.factors.columns import CARRIED, MODELLED, Binomial, Column
 
 _ROWS_TO_TRUST_LEVELS = 20
@@ -25,8 +26,6 @@ _DAY = (
     rf"|(19|20)\d\d[-/](0[1-9]|1[0-2])|{_MONTH}[- ]\d{{2,4}}|\d\d?(st|nd|rd|th)? {_MONTH},? \d{{4}}"
 )
 _DATE = re.compile(rf"(\w+day, )?({_DAY})([T ]\d.*)?|\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
-_ID_NAME = re.compile(r"(?i:row[._ ]?names?|unnamed: \d+|id|.*[._ -]id)|.*[a-z]I[dD]|")
-_ROW_NUMBER_NAME = re.compile(r"index|row|no\.?|nr\.?|#|column 1", re.IGNORECASE)
 
 
 def describe(
@@ -84,7 +83,7 @@ def most_distinct(cells: Cells, place: int, declared: Any, most_levels: int) -> 
     """How many different values a column may have, and still be taken as levels."""
     name = cells.names[place]
     is_declared = isinstance(declared, Mapping) and name in declared
-    grouped = is_declared or place in cells.labels or _ID_NAME.fullmatch(str(name))
+    grouped = is_declared or place in cells.labels or names_an_id(name)
     return most_levels if grouped else _MOST_ORDINAL_LEVELS
 
 
@@ -132,9 +131,9 @@ def _kind_of_numbers(
 ) -> str:
     whole, rows = not (values % 1).any(), counts.sum()
     if whole and isinstance(name, str):
-        if _ID_NAME.fullmatch(name):  # a repeated one names a group
+        if names_an_id(name):  # a repeated one names a group
             return "categorical" if len(values) <= min(rows / 3, most_levels) else "identifier"
-        if _ROW_NUMBER_NAME.fullmatch(name) and distinct and round(rows) == np.ptp(values) + 1:
+        if names_row_numbers(name) and distinct and round(rows) == np.ptp(values) + 1:
             return "identifier"
     enough = rows >= max(_ROWS_TO_TRUST_LEVELS, 4 * min(len(values), _MOST_ORDINAL_LEVELS))
     if values.tolist() == [0, 1] or (whole and enough and len(values) == 2):
@@ -158,7 +157,7 @@ def _kind_of_labels(name: Any, levels: list[Any], counts: np.ndarray, most_level
     if texts and sum(bool(_DATE.fullmatch(text)) for text in texts) > 0.8 * len(texts):
         return "date"
     words = [text for text in texts if not _NUMBER.fullmatch(text)]
-    are_codes = any(map(_CODE.fullmatch, texts)) or _ID_NAME.fullmatch(str(name))
+    are_codes = any(map(_CODE.fullmatch, texts)) or names_an_id(name)
     numbers = sum(not isinstance(level, str) for level in levels) + len(texts) - len(words)
     if texts and numbers >= max(_NUMBERS_TO_DOUBT_TEXT, len(words)) and not are_codes:
         raise ValueError(

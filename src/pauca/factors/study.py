@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from pauca.factors.analysis import FactorAnalysis
 from pauca.factors.cells import read_cells
@@ -16,13 +17,14 @@ from pauca.factors.layout import MOST_LEVELS, model_columns
 from pauca.factors.mixture import FactorMixture
 from pauca.factors.outliers import unusual_rows
 from pauca.factors.survey import survey
+from pauca.rows.workers import Workers
 from pauca.streams.runners import running
 from pauca.streams.source import Source
 
 LEVEL, SALIENT = 0.9, 0.4
 MOST_ROWS, MOST_COLUMNS = 20_000, 2000  # rows beyond these get scores, but are not fitted to
 _COMPARED_ROWS, MOST_COMPARED_COLUMNS = 1000, 120
-_RESAMPLES, _SIZES_SHOWN = 30, 9
+_RESAMPLES, _RESAMPLED_ROWS, _SIZES_SHOWN = 30, 4000, 9
 _UNMODELLED = (*CARRIED, "constant", "trials")
 
 
@@ -108,12 +110,8 @@ def study(
         (sample, numbers) if isinstance(table, Source) else (table, np.arange(len(table)))
     )
 
-    def fitted(size: int | None) -> FactorAnalysis:
-        return FactorAnalysis(size, rotation=rotation, columns=columns, random_state=seed).fit(
-            sample
-        )
-
-    best = fitted(None)
+    unfitted = FactorAnalysis(rotation=rotation, columns=columns, random_state=seed, n_jobs=n_jobs)
+    best = clone(unfitted).fit(sample)
     outputs = _outputs(best)
     if len(outputs) < 2:
         raise ValueError("only one of its columns can be modelled, and factors need several")
@@ -122,14 +120,13 @@ def study(
             f"--factors is {n_factors}, but it has only {len(outputs)} columns to model"
         )
     advance(0.1)
-    fits = {best.n_components_: best}
-    for size in _sizes(best.n_components_, n_factors, len(outputs)):
-        fits[size] = fits.get(size) or fitted(size)
-    costs = {size: fits[size].cost_ for size in sorted(fits)}
-    model = fits[n_factors or min(costs, key=costs.__getitem__)].set_params(n_jobs=n_jobs)
+    costs = _costs(best, _sizes(best.n_components_, n_factors, len(outputs)), sample)
+    size, model = n_factors or min(costs, key=costs.__getitem__), best
+    if size != best.n_components_:
+        model = unfitted.set_params(n_components=size).fit(sample)
+        costs[size] = model.cost_
     advance(0.25)
-
-    limits = model.loadings_interval(sample, LEVEL, n_resamples=_RESAMPLES)
+    limits = _limits(model, sample)
     scores, score_sds = model.transform(frame, return_std=True)
     unusual = unusual_rows(model, frame)
     advance(0.6)
@@ -189,10 +186,32 @@ def _sample(
     return rows[typical], numbers[typical], {**columns, **carried}
 
 
+def _costs(best: FactorAnalysis, sizes: list[int], rows: pd.DataFrame) -> dict[int, float]:
+    """For the chart, which can do without the last few nats."""
+
+    def cost(which: slice) -> float:
+        if (size := sizes[which.start]) == best.n_components_:
+            return best.cost_
+        rough = clone(best).set_params(n_components=size, rotation=None, tol=0.05 / len(rows))
+        return rough.fit(rows).cost_
+
+    with Workers(best.n_jobs) as workers:
+        return dict(zip(sizes, workers.map(cost, len(sizes), 1), strict=True))
+
+
+def _limits(model: FactorAnalysis, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Of a long table, fewer rows are resampled, each as the many that it stands for."""
+    with running(None, None, model.n_jobs) as runner:
+        rows, _, weights, _ = survey(
+            Source.of(frame), _RESAMPLED_ROWS, model.columns, MOST_LEVELS, runner
+        )
+    return model.loadings_interval(rows, LEVEL, n_resamples=_RESAMPLES, sample_weight=weights)
+
+
 def _sizes(best: int, asked: int | None, n_outputs: int) -> list[int]:
     below = np.linspace(1, max(best - 1, 1), _SIZES_SHOWN - 3).round().astype(int).tolist()
     sizes = {*below, best + 1, best + 2}
-    return sorted({size for size in sizes if size < n_outputs} | {asked or best})
+    return sorted({size for size in sizes if size < n_outputs} | {best, asked or best})
 
 
 def _outputs(model: FactorAnalysis) -> dict[int, str]:

@@ -1,8 +1,9 @@
 """Labels as people type them."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -23,19 +24,40 @@ def gap_spellings(cells: Iterable[str]) -> set[str]:
     return gaps - {"-"} if "+" in labels else gaps
 
 
-def with_one_spelling(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Labels that differ only in case, Unicode form or a final stop take their commonest form."""
-    frame, notes = frame.copy(deep=False), []
-    for name, cells in frame.items():
-        forms = defaultdict(list)
-        texts = (cell for cell in cells if isinstance(cell, str)) if cells.dtype == object else ()
-        for label, _ in Counter(texts).most_common():
-            key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-            forms[key if len(key) > 2 or key in _SHORT_WORDS else label].append(label)
-        if changes := {other: usual for usual, *others in forms.values() for other in others}:
-            frame[name] = pd.Series(
-                [changes.get(each, each) for each in cells], cells.index, object
-            )
-            other, usual = next(iter(changes.items()))
-            notes.append(f"In column {name!r}, such spellings as {other!r} count as {usual!r}")
-    return frame, notes
+class Spellings:
+    """Labels that differ only in case, Unicode form or a final stop take their commonest form.
+
+    Where a file has types of its own, text such as "NA" becomes a gap here too.
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.notes: list[str] = []
+        self._changes: dict[Any, dict[str, str | None]] = {}
+        for name, cells in frame.items():
+            is_text = cells.dtype.kind in "OU" and isinstance(cells.dropna().head(1).squeeze(), str)
+            if is_text and (changes := _changes(cells)):
+                self._changes[name], (other, usual) = changes, next(iter(changes.items()))
+                meaning = "gaps" if usual is None else repr(usual)
+                self.notes.append(
+                    f"In column {name!r}, such spellings as {other!r} count as {meaning}"
+                )
+
+    def unified(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
+        for name, changes in self._changes.items():
+            labels = [changes.get(each, each) for each in frame[name].tolist()]
+            frame[name] = pd.Series(labels, frame.index, object)
+        return frame
+
+
+def _changes(cells: pd.Series) -> dict[str, str | None]:
+    counts, forms = cells.value_counts(sort=False), defaultdict(list)
+    by_count = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    labels = [each for each in by_count.index if isinstance(each, str)]
+    gaps = gap_spellings(map(str.strip, labels))
+    for label in labels:
+        key = unicodedata.normalize("NFKC", label).strip().casefold().removesuffix(".")
+        if label.strip() not in gaps:
+            forms[key if len(key) > 2 or key in _SHORT_WORDS else label.strip()].append(label)
+    changes = {other: usual for usual, *others in forms.values() for other in others}
+    return changes | dict.fromkeys(label for label in labels if label.strip() in gaps)

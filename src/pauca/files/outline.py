@@ -21,7 +21,8 @@ def table_rows(grid: Grid, notes: list[str]) -> tuple[list[int], list[list[str]]
     # A title has fewer cells than the table, so of equally common widths the larger wins.
     votes = np.bincount(grid.widths[rows]) * 2
     votes[1] //= 2
-    width, head = len(votes) - 1 - votes[::-1].argmax(), list(map(grid.row, rows[:_HEAD_ROWS]))
+    width = len(votes) - 1 - int(votes[::-1].argmax())
+    head = list(map(grid.row, rows[:_HEAD_ROWS]))
     fullest = max(len(row) - row.count("") for row in head)
     titles = next(
         count

@@ -31,11 +31,7 @@ def write_filled(path: Path, table: TableFile, filled: pd.DataFrame) -> None:
     elif source and source.suffix == path.suffix.lower() == SHEET[0]:
         _rewrite_workbook(path, source, frame, _changes(frame, filled))
     else:
-        whole = {
-            name: filled[name].where(cells.isna(), cells) if cells.dtype == object else filled[name]
-            for name, cells in frame.items()
-        }
-        write_table(path, pd.DataFrame(whole), header=not source or source.header)
+        write_table(path, filled, header=not source or source.header)
 
 
 def _rounded(values: pd.Series, known: pd.Series) -> pd.Series:

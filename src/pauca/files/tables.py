@@ -1,6 +1,6 @@
 """The one reader of tables. It says what it guessed, and refuses to guess what is ambiguous."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import chain
@@ -59,7 +59,12 @@ class TableFile(NamedTuple):
     frame: pd.DataFrame
     notes: list[str]
     source: Source | None = None  # parquet keeps its own types, and needs none
-    doubts: Mapping[str, str] = {}  # by column; a caller that uses such a column must refuse it
+    doubts: Mapping[str, str] = {}  # by column
+
+    def require_clear(self, used: Container[str], other_remedy: str = "") -> None:
+        """Refuse a column that is to be used, but may not hold what the user meant."""
+        for name in filter(used.__contains__, self.doubts):
+            raise ValueError(f"column {name!r} {self.doubts[name]}{other_remedy}")
 
 
 class _Spelled(NamedTuple):

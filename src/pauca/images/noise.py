@@ -28,8 +28,9 @@ def noise_level(shades: np.ndarray) -> float:
     whole = _with_all_their_noise(shades, side, step)
     if shades.shape[2] > 1 and whole.all(axis=1).mean() < 0.3 < whole.mean(axis=0).max():
         return noise_level(shades[..., [whole.mean(axis=0).argmax()]])
-    view, whole = windows(shades, side)[::step, ::step], whole.all(axis=1)
-    view = view[whole.reshape(view.shape[:2])] if whole.sum() > 30 * view[0, 0].size else view
+    view = windows(shades, side)[::step, ::step]
+    kept = np.reshape(whole.all(axis=1), view.shape[:2])
+    view = view[kept] if kept.sum() > 30 * view[0, 0].size else view
     rows = view.astype(np.float64, "C").reshape(-1, side * side * shades.shape[2])
     unit = float(shades.max()) - float(shades.min()) or 1
     rows -= np.full(len(rows), 1 / len(rows)) @ rows

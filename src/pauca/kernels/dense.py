@@ -26,7 +26,7 @@ def aligned_zeros(
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = (np.zeros if clear else np.empty)(size + _CACHE_LINE, np.uint8)
     return np.ndarray(
-        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE
+        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
     )
 
 

@@ -1,5 +1,6 @@
 """The page that shows a learned dictionary at work."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ def dictionary_report(
     source: str,
     photograph: np.ndarray | None = None,
     n_rows: int = 0,
+    features: Sequence[str] = (),
 ) -> str:
     """Describe a model learned from `n_rows` rows like `X`; `source` says where those came from."""
     pick = Shuffled(len(X), np.random.RandomState(0)).following(0)
@@ -32,6 +34,10 @@ def dictionary_report(
     codes = csr_array(model.transform(sample))
     busiest_first = np.argsort(-abs(codes).sum(axis=0))[:_MOST_ATOMS_SHOWN]
     recipe = getattr(model, "recipe_", None)
+    shown = busiest_first if recipe else np.arange(len(busiest_first))  # a heat map numbers them
+    atoms = figures.atoms(
+        model.components_[shown], recipe and recipe.patch_shape, features=features
+    )
     return render(
         "dictionary.html",
         model=model,
@@ -41,7 +47,7 @@ def dictionary_report(
         n_shown=len(busiest_first),
         non_zeros=codes.nnz / len(sample),
         explained=_explained(sample, model.inverse_transform(codes)),
-        atoms=figures.atoms(model.components_[busiest_first], recipe and recipe.patch_shape),
+        atoms=atoms,
         activities=figures.activities(codes),
         learning_curve=figures.learning_curve(model),
         gabors=_gabors(model.components_[busiest_first], recipe)

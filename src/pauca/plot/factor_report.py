@@ -1,7 +1,6 @@
 """The page that reports on a table's factors."""
 
-import warnings
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -26,33 +25,31 @@ def factor_report(study: Study, source: str, notes: list[str]) -> str:
     grouping, unusual = _grouping(study), study.unusual.to_dict("records")
     groups = None if grouping is None else [_cell(each) or None for each in study.frame[grouping]]
     for row in unusual:
-        names = study.frame[study.identifiers()[:1]].iloc[row["row"]]
+        names = [study.frame[name].iloc[row["row"]] for name in study.identifiers()[:1]]
         row |= {"name": "".join(map(_cell, names)), "value": _cell(row["value"])}
         row["number"] = study.row_numbers[row["row"]] + 1
         row["expected"] = _cell(row["expected"], ".4g")
     marked = {row["row"]: str(row["number"]) for row in unusual[:5]}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such labels in full
-        return render(
-            "factors.html",
-            study=study,
-            source=source,
-            notes=notes,
-            by_type=study.by_type(),
-            n_gaps=int(study.frame.isna().sum().sum()),
-            markers=study.markers(),
-            best=min(study.costs, key=study.costs.__getitem__),
-            cost_curve=figures.cost_curve(study.costs, len(study.factors)),
-            rivals=_rivals(study.comparison),
-            shown=range(min(len(study.factors), _MOST_FACTORS)),
-            order=strongest[np.argsort(sizes.argmax(axis=1)[strongest], kind="stable")],
-            row_map=figures.row_map(study.scores, groups, marked),
-            grouping=grouping,
-            unusual=unusual,
-            level=LEVEL,
-            salient=SALIENT,
-            most_compared=MOST_COMPARED_COLUMNS,
-        )
+    return render(
+        "factors.html",
+        study=study,
+        source=source,
+        notes=notes,
+        by_type=study.by_type(),
+        n_gaps=int(study.frame.isna().sum().sum()),
+        markers=study.markers(),
+        best=min(study.costs, key=study.costs.__getitem__),
+        cost_curve=figures.cost_curve(study.costs, len(study.factors)),
+        rivals=_rivals(study.comparison),
+        shown=range(min(len(study.factors), _MOST_FACTORS)),
+        order=strongest[np.argsort(sizes.argmax(axis=1)[strongest], kind="stable")],
+        row_map=figures.row_map(study.scores, groups, marked),
+        grouping=grouping,
+        unusual=unusual,
+        level=LEVEL,
+        salient=SALIENT,
+        most_compared=MOST_COMPARED_COLUMNS,
+    )
 
 
 def _rivals(comparison: pd.DataFrame | None) -> dict[str, Any] | None:
@@ -93,5 +90,5 @@ def _grouping(study: Study) -> str | None:
 def _cell(value: Any, digits: str = ".15g") -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = isinstance(value, Real) and not isinstance(value, Integral)
     return f"{float(format(value, digits)):.15g}" if is_number else str(value)

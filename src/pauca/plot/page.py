@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from typing import Any
 
 import jinja2
@@ -19,7 +20,9 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
     )
     pages.filters["png"] = _data_url
-    return pages.get_template(template).render(values)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # users' labels may be in any script
+        return pages.get_template(template).render(values)
 
 
 def _data_url(picture: Figure | np.ndarray) -> str:

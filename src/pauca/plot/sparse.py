@@ -11,14 +11,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogFormatter
 from numpy.typing import ArrayLike
 
-from pauca.plot.style import FAINT, INK, chart
+from pauca.plot.style import FAINT, INK, chart, literal
 from pauca.rows.checks import as_matrix
 
 
-def atoms(D: ArrayLike, shape: Sequence[int] | None = None, across: int | None = None) -> Figure:
+def atoms(
+    D: ArrayLike,
+    shape: Sequence[int] | None = None,
+    across: int | None = None,
+    features: Sequence[str] = (),
+) -> Figure:
     """Draw each atom as a patch of the given shape, or else as one line of a heat map.
 
-    Every atom is scaled to its own range, with mid-grey at zero. `across` is the number in a row.
+    Every atom is scaled to its own range, with mid-grey at zero. `across` is the number in a row,
+    and `features` names the columns of a heat map.
     """
     D = as_matrix(D, "D").astype(np.float64)
     peaks = np.abs(D).max(axis=1, keepdims=True)
@@ -26,6 +32,9 @@ def atoms(D: ArrayLike, shape: Sequence[int] | None = None, across: int | None =
     if shape is None:
         figure, axes = chart("Feature", "Atom", size=(9, 6))
         axes.imshow(shades, cmap="gray", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+        axes.locator_params(integer=True)
+        if named := range(len(features))[:: 1 + len(features) // 50]:
+            axes.set_xticks(named, [literal(features[at]) for at in named], rotation=90)
         return figure
     if math.prod(shape) != D.shape[1]:
         raise ValueError(f"Atoms of {D.shape[1]} features are not patches of shape {tuple(shape)}")

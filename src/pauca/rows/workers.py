@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
@@ -49,9 +49,8 @@ class Workers:
         # overlapping callers the first sets it, and the others leave it alone.
         if _blas_lock.acquire(blocking=False):
             self._undo.callback(_blas_lock.release)
-            for library, threads in _limit_blas():
-                self._undo.callback(library.set_num_threads, threads)
-            self._prepare_thread = _limit_blas  # for MKL, it is per thread
+            self._undo.enter_context(_blas.limit(limits=1))
+            self._prepare_thread = partial(_blas.limit, limits=1)  # for MKL, it is per thread
         return self
 
     def __exit__(self, error: type | None = None, *_: object) -> None:
@@ -130,20 +129,12 @@ def _core_count() -> int:
     return cpu_count()
 
 
-def _limit_blas() -> list[tuple[Any, int]]:
-    """Returns each library's earlier limit. `threadpool_limits` takes longer than a small call."""
-    before = [(each, threads) for each in _blas if (threads := each.num_threads) != 1]
-    for library, _ in before:
-        library.set_num_threads(1)
-    return before
-
-
 def _renew_lock() -> None:
     global _blas_lock
     _blas_lock = threading.RLock()
 
 
-_blas = ThreadpoolController().select(user_api="blas").lib_controllers
+_blas = ThreadpoolController().select(user_api="blas")
 _blas_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)

@@ -212,14 +212,15 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         places = self._device(rows), Device.of(X)
         return codes_for(goal, rows, self.components_, self.sparse_output, self.n_jobs, *places)
 
+    @streamable
     def inverse_transform(self, X: ArrayLike | csr_array) -> Any:
         """The rows that the codes `X`, dense or sparse, stand for."""
         check_is_fitted(self)
         atoms, home = self.components_, Device.of(X)
         floats = [np.float64, np.float32]
-        codes = (
-            home.put(workable(X, "X")) if home else check_array(X, accept_sparse=True, dtype=floats)
-        )
+        codes: Any = home.put(workable(X, "X")) if home else X
+        if not (home or (isinstance(X, csr_array) and X.dtype in floats)):
+            codes = check_array(X, accept_sparse=True, dtype=floats)
         if codes.ndim != 2 or codes.shape[1] != atoms.shape[0]:
             shapes = tuple(codes.shape), tuple(atoms.shape)
             raise ValueError("Codes of shape {} do not fit atoms of shape {}".format(*shapes))

@@ -154,7 +154,7 @@ def _item(function: Callable[[Any], Any], index: int, rows: Any) -> Any:
 
 
 def _unless_empty(function: Callable[[Any], Any], empty: Any, rows: Any) -> Any:
-    return function(rows) if len(rows) else empty
+    return function(rows) if rows.shape[0] else empty
 
 
 def check_output(target: Path, source: Source) -> None:

@@ -1,8 +1,10 @@
 """Find the shards of a path, memory map or Dask collection, and check that they fit together."""
 
+import logging
 import mmap
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import methodcaller
@@ -11,9 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from pauca.streams.shards import Chunk, Held, Shard, Stored, is_dask, naming
+from pauca.streams.shards import Chunk, Held, Shard, Sparse, Stored, is_dask, naming
 
 SUFFIXES = (".npy", ".parquet")
+_SPARSE = ".npz"
+_OTHER_ROWS = (".pq", ".parq", ".csv", ".tsv", ".xlsx", ".feather", ".arrow", ".gz")
 _OF_SO_MANY = re.compile(r"\d-of-(\d+)\.")
 
 
@@ -56,15 +60,20 @@ def mapped_file(X: Any) -> Stored | None:
 
 def _listed(folder: Path) -> list[Path]:
     """By their numbers, so part-10 follows part-9. Not hidden ones, nor such as `_metadata`."""
-    files = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not path.is_dir()
-        and not any(part[0] in "._" for part in path.relative_to(folder).parts)
-    ]
+    by_suffix = defaultdict(list)
+    for path in folder.rglob("*"):
+        if not path.is_dir() and not any(
+            part[0] in "._" for part in path.relative_to(folder).parts
+        ):
+            by_suffix[path.suffix.lower()].append(path)
+    files = [path for suffix in SUFFIXES for path in by_suffix[suffix]] or by_suffix[_SPARSE]
     if not files:
         raise ValueError(f"{folder} holds no .npy or .parquet files")
+    if others := [path for suffix in _OTHER_ROWS for path in by_suffix[suffix]]:
+        logging.getLogger("pauca").warning(
+            f"Passed over {len(others):,} file(s) such as {str(min(others))!r}: shards must end "
+            "in .npy or .parquet"
+        )
     if any("=" in str(path.parent.relative_to(folder)) for path in files):
         raise ValueError(
             f"{folder} keeps columns in the names of its folders; open it with "
@@ -108,7 +117,7 @@ def _require_unbroken(files: list[Path]) -> None:
 def _files(paths: Sequence[Path]) -> list[Shard]:
     for path in paths:
         path.stat()
-        if path.suffix.lower() not in SUFFIXES:
+        if path.suffix.lower() not in (*SUFFIXES, _SPARSE):
             raise ValueError(f"{path} is no .npy or .parquet file, nor a folder of those")
         if path.suffix.lower() != paths[0].suffix.lower():
             raise ValueError(f"{path} is not of the same kind as {paths[0].name}")
@@ -116,6 +125,8 @@ def _files(paths: Sequence[Path]) -> list[Shard]:
         from pauca.streams.parquet import parquet_shards
 
         return parquet_shards(paths)
+    if paths[0].suffix.lower() == _SPARSE:
+        return list(map(_sparse, paths))
     arrays = list(map(_npy, paths))
     for each in arrays:
         if each.shape[1] != arrays[0].shape[1]:
@@ -144,6 +155,15 @@ def _npy(path: Path) -> Stored:
             raise ValueError(f"it must hold real numbers, but has dtype {array.dtype}")
     layout = array.offset, array.shape, array.dtype, array.flags.fnc
     return Stored(str(path), _all(len(array)), path.absolute(), *layout)
+
+
+def _sparse(path: Path) -> Shard:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            n_rows, _ = archive["shape"]
+    except Exception as error:  # a damaged archive fails in many ways
+        raise ValueError(f"{path} is no sparse matrix that SciPy saved ({error})") from error
+    return Sparse(str(path), _all(n_rows), path.absolute(), int(n_rows))
 
 
 def _chunks(X: Any) -> list[Shard]:

@@ -64,6 +64,23 @@ class Stored(Shard):
 
 
 @dataclass(frozen=True)
+class Sparse(Shard):
+    """A sparse matrix in a file, such as codes that were streamed. It is read whole."""
+
+    path: Path
+    n_rows: int
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.array([0, self.n_rows])
+
+    def _blocks(self, block_rows: int) -> Iterator[Any]:
+        rows = scipy.sparse.csr_array(scipy.sparse.load_npz(self.path))
+        rows.check_format()
+        return (picked(rows, runs) for runs in _in_blocks(self.runs, block_rows))
+
+
+@dataclass(frozen=True)
 class Held(Shard):
     """An array or frame in memory, whose first row has the number `first`."""
 
