@@ -67,6 +67,9 @@ class L1(ElasticNet):
     def __init__(self) -> None:
         super().__init__(1.0)
 
+    def value(self, x: np.ndarray) -> np.ndarray:
+        return np.abs(x)
+
     def __repr__(self) -> str:
         return "L1()"
 

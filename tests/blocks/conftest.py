@@ -21,7 +21,7 @@ from pauca.blocks import (
     Stack,
 )
 
-N = 12
+N = 18  # a whole vector of rows, and part of another
 
 
 def data(random, columns=4):
@@ -72,6 +72,18 @@ def nonlinear(random):
 def structured(random):
     layer = HiddenLayer(factors(), Gaussian((3, 3), posterior="joint"), Gaussian(3, 2))
     return Model(read_out(random, layer), weights=1 + random.random(N))
+
+
+def structured_read_outs(random):
+    """The layer takes slopes by its pairs: each row's own, shared ones, and converted ones."""
+    layers = [HiddenLayer(factors(), Gaussian((2, 3), posterior="joint"), 2) for _ in range(2)]
+    logits = Linear(layers[0], Gaussian((3, 5), posterior="joint"), joint=True)
+    return Model(
+        Regression(data(random), layers[0], Gaussian((4, 5)), Gaussian(4)),
+        Softmax(classes(random), logits),
+        Normal(data(random, 5), layers[0], 0.5),
+        Regression(np.nan_to_num(data(random)), layers[1], Gaussian((4, 5)), 0.5),
+    )
 
 
 def discrete(random):
@@ -136,6 +148,7 @@ EXAMPLES = {
         arithmetic,
         nonlinear,
         structured,
+        structured_read_outs,
         discrete,
         regressions,
         two_maps,

@@ -226,3 +226,17 @@ def test_reordered_columns_are_refused_whatever_their_names():
 def test_stopping_early_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         assert not FactorAnalysis(1, max_iter=2).fit(survey()[0]).converged_
+
+
+@pytest.mark.parametrize(
+    "model", [pauca.FactorAnalysis(2, rotation="promax"), pauca.FactorMixture(2, n_clusters=3)]
+)
+def test_complete_rows_get_the_same_answers_beside_a_row_with_gaps(model):
+    """The first come from a closed form, and the second from the engine."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 2)) @ random.normal(size=(2, 5)) + random.normal(size=(300, 5))
+    X[:100] += [3, 0, -3, 1, 0]
+    model, gappy = clone(model).set_params(random_state=0).fit(X), np.vstack([X, X[0] * np.nan])
+    assert_allclose(model.transform(X, True), np.array(model.transform(gappy, True))[:, :-1])
+    for name in {"score_samples", "predict_proba"} & set(dir(model)):
+        assert_allclose(getattr(model, name)(X), getattr(model, name)(gappy)[:-1], atol=1e-12)

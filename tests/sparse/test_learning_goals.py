@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from picard import picard
 from references import classic_problem, recovered
 from scipy.signal import find_peaks
 from sklearn.utils import estimator_checks
@@ -144,6 +145,16 @@ def test_ica_separates_heavy_and_light_tails_in_any_units(tmp_path):
     assert_allclose((found @ model.mixing_.T + model.mean_ - X) / X.std(axis=0), 0, atol=1e-6)
     with pytest.raises(ValueError, match="span 4 dimensions"):
         ICA(5).fit(X)
+
+
+@pytest.mark.parametrize("extended", [True, False])
+def test_ica_reaches_the_optimum_that_picard_finds(extended):
+    random = np.random.default_rng(0)
+    last = random.random(3000) if extended else random.standard_t(5, 3000)
+    X = np.c_[random.laplace(size=(3000, 3)), last] @ random.normal(size=(4, 4))
+    theirs = picard(X.T, ortho=False, extended=extended, random_state=0)[2]
+    ours = ICA(extended=extended, random_state=0).fit_transform(X)
+    assert_allclose(abs(np.corrcoef(ours.T, theirs)[:4, 4:]).max(axis=1), 1, atol=1e-9)
 
 
 def test_the_foetal_heartbeat_is_a_source_of_its_own(shared_data):

@@ -1,7 +1,7 @@
 """What random codes can do, in closed form. A word has `n_active` ones among `n_units`."""
 
 from collections.abc import Callable
-from fractions import Fraction
+from decimal import Decimal, localcontext
 from math import comb
 from numbers import Integral
 
@@ -18,7 +18,7 @@ def ghost_probability(n_units: int, n_active: int, n_superposed: int) -> float:
     """That another random word lies wholly within the union of `n_superposed` random words."""
     require_words(n_units, n_active)
     require_number(n_superposed, "n_superposed", 0, kind=Integral)
-    return all_covered(n_units, n_active, lambda missed: missed**n_superposed)
+    return all_covered(n_units, n_active, n_superposed, lambda missed: missed)
 
 
 def identification_probability(
@@ -38,18 +38,23 @@ def separable_labellings(n_items: int, n_dimensions: int) -> int:
     return 2 * sum(comb(n_items - 1, j) for j in range(min(n_dimensions + 1, n_items)))
 
 
-def all_covered(n_units: int, n_active: int, stays_clear: Callable[[Fraction], Fraction]) -> float:
-    """That each of a word's ones is covered, by inclusion and exclusion.
+def all_covered(
+    n_units: int, n_active: int, n_times: int, stays_clear: Callable[[Decimal], Decimal]
+) -> float:
+    """That each of a word's ones is covered after so many times, by inclusion and exclusion.
 
     `stays_clear` takes the chance that one random word misses some units, and gives the chance
-    that none of them gets covered. The terms cancel almost wholly, so they are exact fractions.
+    that none of them gets covered in one time. The terms cancel almost wholly, so they have the
+    digits to reach the least float.
     """
-    words = comb(n_units, n_active)
-    terms = (
-        (-1) ** j * comb(n_active, j) * stays_clear(Fraction(comb(n_units - j, n_active), words))
-        for j in range(n_active + 1)
-    )
-    return sum(int(term * 2 ** (n_active + 1100)) for term in terms) / 2 ** (n_active + 1100)
+    if not n_times:
+        return float(n_active == 0)
+    with localcontext(prec=350 + n_active // 3 + len(str(n_times))):
+        words, total = Decimal(comb(n_units, n_active)), Decimal(0)
+        for j in range(n_active + 1):
+            clear = stays_clear(comb(n_units - j, n_active) / words)
+            total += (-1) ** j * comb(n_active, j) * clear ** int(n_times)
+    return max(0.0, float(total))
 
 
 def require_words(n_units: int, n_active: int) -> None:
@@ -65,7 +70,10 @@ def willshaw_spurious(n_units: int, n_active: int, n_pairs: int) -> float:
     require_words(n_units, n_active)
     require_number(n_pairs, "n_pairs", 1, kind=Integral)
     return (n_units - n_active) * all_covered(
-        n_units, n_active, lambda missed: (1 - (1 - missed) * n_active / n_units) ** (n_pairs - 1)
+        n_units,
+        n_active,
+        n_pairs - 1,
+        lambda missed: 1 - (1 - missed) * int(n_active) / int(n_units),
     )
 
 

@@ -52,6 +52,8 @@ class Cells(NamedTuple):
 def read_cells(X: Any) -> Cells:
     if is_plain(X):
         cells = Cells(list(range(X.shape[1])), X.astype(np.float64, copy=False), {}, None)
+    elif _is_all_floats(X):
+        cells = Cells(X.columns.tolist(), X.to_numpy(np.float64), {}, "pandas")
     elif isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise ValueError("X is a lazy frame; collect or compute it first")
     elif isinstance(frame, nw.DataFrame):
@@ -94,6 +96,13 @@ def frame_like(X: Any, names: list[Any], values: np.ndarray) -> Any:
     if isinstance(frame, nw.DataFrame) and not frame.implementation.is_pandas():
         return make_table(list(map(str, names)), list(values.T), frame.implementation.value)
     return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
+
+
+def _is_all_floats(X: Any) -> bool:
+    """Such a frame is an array with names, and need not be gone through column by column."""
+    if not (isinstance(X, pd.DataFrame) and X.size and X.columns.is_unique):
+        return False
+    return all(isinstance(each, np.dtype) and each.kind == "f" for each in set(X.dtypes))
 
 
 def _from_frame(frame: Any) -> Cells:

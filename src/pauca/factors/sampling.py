@@ -25,11 +25,11 @@ def draw_columns(
     outputs = np.zeros((n_rows, len(layout.scales)))
     for index, group in enumerate(layout.groups()):
         weights = means[f"weights {index}"].reshape(len(shares), group.size, -1)
-        drawn = np.empty((n_rows, group.size))
-        for cluster, own in enumerate(weights):
+        drawn = features @ weights[0].T
+        for cluster, own in enumerate(weights[1:], 1):
             drawn[clusters == cluster] = features[clusters == cluster] @ own.T
         if f"noise {index}" in means:
-            drawn = random.normal(drawn, np.exp(-means[f"noise {index}"] / 2))
+            drawn += random.standard_normal(drawn.shape) * np.exp(-means[f"noise {index}"] / 2)
         if group.kind == "categorical":
             drawn += random.gumbel(size=drawn.shape)  # the largest is then a draw from the soft-max
         outputs[:, group.outputs] = drawn

@@ -86,7 +86,8 @@ def text_grid(content: bytes, separator: str | None) -> Grid:
     separator = separator or _sniffed(lines)
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    lines = [line.rstrip(" \n") + "\n" for line in lines]
+    if " " in text or not lines[-1].endswith("\n"):
+        lines = [line.rstrip(" \n") + "\n" for line in lines]
     if '"' not in text and separator != " ":
         widths = np.array([line.count(separator) + 1 for line in lines])
         return Grid(lines, widths, np.arange(1, 1 + len(lines)), separator)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pauca.kernels.dense import LANES, add_scaled, aligned_zeros, combine_rows, padded, row_dot
+from pauca.kernels.dense import LANES, add_scaled, aligned_zeros, combine_rows, padded
 from pauca.kernels.jit import routine
-from pauca.kernels.simd import load, store, zeros
+from pauca.kernels.simd import load, store, total, zeros
 
 
 class ActiveSet(NamedTuple):
@@ -49,12 +49,32 @@ def refine(active: ActiveSet, size: int) -> float:
 
 @routine
 def _solve_into(out: np.ndarray, active: ActiveSet, size: int) -> float:
-    energy = 0.0
-    for row in range(size):
-        half = row_dot(active.factor, row, active.given, size)
-        active.by_row[row] = half
-        energy += half * half
-    combine_rows(out, active.by_row, active.factor, size)
+    """Four rows at a time, as short loops cost more in mistaken branches than in arithmetic."""
+    factor, energy = active.factor, 0.0
+    for start in range(0, size, LANES):
+        store(out, start, zeros(out, LANES))
+    for row in range(0, size, 4):
+        a = b = c = d = zeros(out, LANES)
+        for start in range(0, size, LANES):
+            given = load(active.given, start, LANES)
+            a += given * load(factor, (row, start), LANES)
+            b += given * load(factor, (row + 1, start), LANES)
+            c += given * load(factor, (row + 2, start), LANES)
+            d += given * load(factor, (row + 3, start), LANES)
+        halves = (
+            total(a),
+            total(b) * (row + 1 < size),
+            total(c) * (row + 2 < size),
+            total(d) * (row + 3 < size),
+        )
+        for start in range(0, size, LANES):
+            part = halves[0] * load(factor, (row, start), LANES)
+            for i in range(1, 4):
+                part += halves[i] * load(factor, (row + i, start), LANES)
+            store(out, start, load(out, start, LANES) + part)
+        energy += (halves[0] * halves[0] + halves[1] * halves[1]) + (
+            halves[2] * halves[2] + halves[3] * halves[3]
+        )
     return energy
 
 
@@ -92,10 +112,12 @@ def remove(active: ActiveSet, size: int, place: int) -> float:
 
     # Reflect the column onto the last row; both can then be cut off.
     norm = np.copysign(np.sqrt(squared_norm), column[last])
-    scale = 1.0 / (squared_norm + norm * column[last])
+    add_scaled(active.by_column, norm, factor[last], size)
+    for start in range(0, size, LANES):  # apart, or the compiler would divide for every row
+        mirror = load(active.by_column, start, LANES) / (squared_norm + norm * column[last])
+        store(active.by_column, start, mirror)
     for start in range(0, size, LANES):
-        mirror = load(active.by_column, start, LANES) + norm * load(factor, (last, start), LANES)
-        mirror = scale * mirror
+        mirror = load(active.by_column, start, LANES)
         for row in range(last):
             store(factor, (row, start), load(factor, (row, start), LANES) - column[row] * mirror)
     for row in range(last):

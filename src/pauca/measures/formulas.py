@@ -98,7 +98,8 @@ def penalty(
     if vectors.sparse:
         totals = np.bincount(vectors.owners, value(np.nan_to_num(vectors.matrix.data)), len(count))
     else:
-        totals = _joined(vectors, lambda block: value(np.nan_to_num(block)).sum(axis=1))
+        known = np.nan_to_num if count.min() < vectors.matrix.shape[1] else np.asarray
+        totals = _joined(vectors, lambda block: value(known(block)).sum(axis=1))
     return vectors.shaped(totals / np.where(count > 0, count, np.nan))
 
 

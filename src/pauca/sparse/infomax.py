@@ -16,7 +16,7 @@ from pauca.rows.workers import Workers
 
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS, _BLOCKS_A_TASK = 2**13, 512, 16
 _MOST_TURNS, _SETTLED_TURN = 12, 1e-2
-_REMEMBERED_STEPS, _LEAST_CURVATURE = 7, 1e-2
+_REMEMBERED_STEPS, _LEAST_CURVATURE, _LONGEST_STEP = 7, 1e-2, 0.7
 
 
 class _Point(NamedTuple):
@@ -71,6 +71,7 @@ class Infomax:
         self, point: _Point, step: np.ndarray, signs: np.ndarray
     ) -> tuple[_Point, np.ndarray] | None:
         highest = self._loss(point, signs) + 1e-14 * len(step)  # rounding hides the last gains
+        step = step / max(1, np.linalg.norm(step, axis=1).max() / _LONGEST_STEP)
         for _ in range(10):
             trial = self._at(point.unmixing + step @ point.unmixing)
             if self._loss(trial, signs) <= highest:

@@ -331,14 +331,18 @@ def _first_to_vanish(active: ActiveSet, size: int, step: float, sign: float) -> 
         fall = step * sign * load(active.solution, start, LANES)
         beyond = (fall - load(active.weights, start, LANES)) * load(active.signs, start, LANES)
         overshoot = max(overshoot, beyond)
-    leaving = -1
-    if largest(overshoot) > 0:
-        for i in range(size):
-            rate = sign * active.solution[i] * active.signs[i]
-            room = max(active.weights[i] * active.signs[i], 0.0)
-            if step * rate > room:
-                step, leaving = room / rate, i
-    return step, leaving
+    if not largest(overshoot) > 0:
+        return step, -1
+    fastest = zeros(active.weights, LANES)
+    for start in range(0, size, LANES):
+        signs = load(active.signs, start, LANES)
+        room = max(load(active.weights, start, LANES) * signs, 1e-200)
+        store(active.by_row, start, sign * load(active.solution, start, LANES) * signs / room)
+        fastest = max(fastest, load(active.by_row, start, LANES))
+    rate, leaving = largest(fastest), 0
+    for i in range(size):
+        leaving = max(leaving, i * (active.by_row[i] == rate))
+    return (1 / rate, leaving) if step * rate > 1 else (step, -1)
 
 
 @routine
