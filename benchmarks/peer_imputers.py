@@ -5,7 +5,9 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+
+with warnings.catch_warnings(action="ignore"):  # scikit-learn 1.10 has no more need of it
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
 
