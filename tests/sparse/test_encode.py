@@ -7,7 +7,13 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from references import lasso_by_enumeration, peak_memory, planted, relative_gap
+from references import (
+    lasso_by_enumeration,
+    peak_memory,
+    planted,
+    relative_gap,
+    resizing_counts_twice,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
 
@@ -231,7 +237,8 @@ def test_working_memory_does_not_grow_with_the_rows(sparse_output):
         options = {"alpha": 0.1, "sparse_output": sparse_output, "n_jobs": 1}
         codes, peak = peak_memory(lambda: pauca.encode(rows, D, **options))
         parts = (codes.data, codes.indices, codes.indptr) if sparse_output else (codes,)
-        return peak - sum(part.nbytes for part in parts)
+        twice = codes.data.nbytes if sparse_output and resizing_counts_twice() else 0
+        return peak - sum(part.nbytes for part in parts) - twice
 
     assert working_memory(300) < working_memory(30) + 200_000
 

@@ -89,6 +89,15 @@ def bars_found(weights, lines):
     return int(((lines @ largest.T).max(axis=1) == 8).sum())
 
 
+def resizing_counts_twice():
+    """From NumPy 2.5, tracemalloc sees an array that grows in place as two for a moment."""
+
+    def grow():
+        np.empty(10**6).resize(10**6 + 1, refcheck=False)
+
+    return peak_memory(grow)[1] > 12 * 10**6
+
+
 def peak_memory(call):
     """The result of a call, and the most bytes that it held at once."""
     tracemalloc.start()

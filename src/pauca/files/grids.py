@@ -111,7 +111,7 @@ def sheet_grid(content: bytes, sheet: str | None) -> Grid:
             )
         except Exception as error:  # damage is reported with many types
             raise ValueError(f"the workbook cannot be read ({error})") from error
-    filled = [name for name, each in sheets.items() if each.size]
+    filled = [name for name, each in sheets.items() if (each.to_numpy() != "").any()]
     if not filled:
         raise ValueError("it is empty")
     if sheet not in filled and (sheet or len(filled) > 1):
