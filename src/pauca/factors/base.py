@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -28,18 +27,18 @@ from pauca.factors.table import Table
 from pauca.rows.checks import require_number
 from pauca.rows.workers import Workers
 from pauca.saving.checkpoint import Checkpoint
-from pauca.saving.model import Savable
 from pauca.streams.applying import mean_score, streamable
 from pauca.streams.runners import Runner, running
 from pauca.streams.source import Source, is_streamed
+from pauca.transformer import Transformer
 
 _SAMPLE_CELLS = 2**21
 
 
-class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class FactorModel(Transformer):
     """A subclass gives its parameters, and `_search`."""
 
-    _IS_LINEAR = False
+    _TAKES_GAPS, _IS_LINEAR = True, False
     _MOST_SAMPLED_ROWS = 5000  # of a source, on which sizes are chosen
 
     n_components: int | None
@@ -267,11 +266,6 @@ class FactorModel(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def row_weights(given: ArrayLike | None, n_rows: int) -> np.ndarray:

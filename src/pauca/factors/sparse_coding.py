@@ -7,18 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca.factors.network import Estimate
 from pauca.factors.sparse_network import SparseNetwork, pruned, started, unshrunk_lasso
-from pauca.rows.checks import require_finite, require_number, unmasked
+from pauca.rows.checks import require_finite, require_number
 from pauca.rows.workers import Workers
-from pauca.saving.model import Savable
 from pauca.sparse.estimator import SparseCoding
 from pauca.sparse.start import spread_of
+from pauca.transformer import Transformer
 
 MOST_ATOMS = 1024
 _FITTED_CELLS = 2**21  # rows x atoms; with gaps, each row also takes atoms^2 numbers
@@ -27,9 +26,7 @@ _SWEEPS_A_ROW = 15
 _FAR = 3  # spreads
 
 
-class BayesianSparseCoding(
-    Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):
+class BayesianSparseCoding(Transformer):
     """x = a @ D + noise, where each code is zero or Gaussian, with posteriors over all.
 
     The noise level, each atom's chance of use, and the number of atoms are learned. The fit starts
@@ -64,6 +61,8 @@ class BayesianSparseCoding(
     n_components_, n_iter_, converged_
     """
 
+    _TAKES_GAPS = True
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -82,8 +81,7 @@ class BayesianSparseCoding(
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         require_number(self.tol, "tol", 0)
         require_number(self.max_iter, "max_iter", 1, kind=Integral)
-        rows = check_array(unmasked(X), dtype=np.float64, ensure_all_finite=False, estimator=self)
-        require_finite(rows, "X", allow_nan=True)
+        rows = self._rows_to_fit(X)
         n_atoms = (
             min(2 * rows.shape[1], MOST_ATOMS) if self.n_components is None else self.n_components
         )
@@ -161,9 +159,7 @@ class BayesianSparseCoding(
 
     def _for_rows(self, X: ArrayLike, result: Callable[[SparseNetwork], np.ndarray]) -> np.ndarray:
         """All rows take the same number of sweeps, so none depends on another."""
-        check_is_fitted(self)
-        rows = validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
-        require_finite(rows, "X", allow_nan=True)
+        rows = self._new_rows(X)
         state = {name: Estimate(*each) for name, each in self._state.items()}
 
         def step(part: slice) -> np.ndarray:
@@ -182,12 +178,3 @@ class BayesianSparseCoding(
     def _check_loaded(self) -> None:
         with warnings.catch_warnings(action="ignore"):  # about feature names
             require_finite(self.transform(np.zeros((1, self.n_features_in_))), "its codes")
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

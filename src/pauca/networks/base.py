@@ -5,24 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
-from pauca.rows.checks import require_finite, require_number, unmasked
+from pauca.rows.checks import require_number
 from pauca.rows.workers import Workers
-from pauca.saving.model import Savable
+from pauca.transformer import Transformer
 
 _BLOCK_ROWS = 256
 
 
-class Network(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Network(Transformer):
     """A subclass gives `_start`, `_learn` and `_respond`."""
 
     n_components: int
     n_patterns: int
     random_state: Any
-    components_: np.ndarray
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Start afresh, and go through the rows in random order until `n_patterns` have been seen.
@@ -62,20 +60,15 @@ class Network(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def _started(self, X: ArrayLike) -> tuple[np.ndarray, np.random.RandomState]:
         require_number(self.n_components, "n_components", 1, 8192, Integral)
         self._check_parameters()
-        rows = check_array(unmasked(X), dtype=np.float64, ensure_all_finite=False, estimator=self)
-        require_finite(rows, "X")
+        rows = self._rows_to_fit(X)
         validate_data(self, X, skip_check_array=True)
         random, self.n_seen_ = check_random_state(self.random_state), 0
         self._start(rows, random)
         return rows, random
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
+        rows = self._new_rows(X).astype(np.float64, copy=False)
         self._check_parameters()
-        rows = validate_data(
-            self, unmasked(X), reset=False, dtype=np.float64, ensure_all_finite=False
-        )
-        require_finite(rows, "X")
         return rows
 
     def _taught(self, rows: np.ndarray, order: np.ndarray) -> Self:
@@ -89,7 +82,3 @@ class Network(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self._check_parameters()
         if self.components_.shape[1:] != (self.n_features_in_,):
             raise ValueError(f"components_ has the wrong shape, {self.components_.shape}")
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)

@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -30,7 +29,6 @@ from pauca.rows.order import Shuffled
 from pauca.rows.progress import progress
 from pauca.rows.workers import Workers
 from pauca.saving.checkpoint import Checkpoint
-from pauca.saving.model import Savable
 from pauca.sparse import start
 from pauca.sparse.coding import codes_for, total_objective
 from pauca.sparse.feeds import sample_of
@@ -42,11 +40,12 @@ from pauca.sparse.sums import Memory
 from pauca.streams.applying import mean_score, streamable
 from pauca.streams.runners import running
 from pauca.streams.source import BLOCK_CELLS, SMALL_CELLS, Source, is_streamed
+from pauca.transformer import Transformer
 
 MOST_ATOMS = 2**20
 
 
-class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SparseCoding(Transformer):
     """Learn unit atoms such that each row is nearly a sum of few of them.
 
     It minimises the mean of `|x - a @ D|^2 / 2 + alpha * sum(penalty(a))` over the codes `a` and
@@ -94,8 +93,8 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         Rows seen during `fit`, and the mean objective of a fixed sample of them at that point.
     """
 
+    _TAKES_GAPS = _KEEPS_FLOAT32 = True
     alpha_: Any
-    components_: Any
 
     def __init__(
         self,
@@ -335,16 +334,6 @@ class SparseCoding(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self._fitted_goal()
         if atoms.shape != self._memory.checked_shape() or atoms.shape[1] != self.n_features_in_:
             raise ValueError(f"components_ has the wrong shape, {atoms.shape}")
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.components_.shape[0]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _like(example: Any, values: Any) -> Any:

@@ -2,25 +2,24 @@
 
 import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.rows.checks import is_plain, require_finite, require_number, result_dtype, unmasked
+from pauca.rows.checks import require_number, result_dtype
 from pauca.rows.summaries import mean_and_sd, standardised
 from pauca.rows.workers import Workers
-from pauca.saving.model import Savable
 from pauca.sparse.infomax import Infomax
+from pauca.transformer import Transformer
 
 _NEGLIGIBLE = 1e-7  # of the largest singular value; rounding to float32 leaves less
 
 
-class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class ICA(Transformer):
     """x = s @ components_ + mean_, with independent sources s of variance 1.
 
     It maximises the infomax likelihood by Picard's method (Ablin, Cardoso and Gramfort, 2018).
@@ -48,6 +47,8 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     mean_, n_iter_, converged_
     """
 
+    _KEEPS_FLOAT32 = True
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -69,14 +70,7 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """`X` may have no gaps; `FactorAnalysis(rotation="ica")` takes those, and noise."""
         require_number(self.tol, "tol", 0)
         require_number(self.max_iter, "max_iter", 1, kind=Integral)
-        rows = check_array(
-            unmasked(X),
-            dtype=np.float64,
-            ensure_all_finite=False,
-            ensure_min_samples=2,
-            estimator=self,
-        )
-        require_finite(rows, "X")
+        rows = self._rows_to_fit(X, least=2)
         with Workers(self.n_jobs) as workers:
             mean, white, whitening, colouring = self._whitened(rows)
             start = check_random_state(self.random_state).standard_normal((len(white),) * 2)
@@ -99,11 +93,7 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The sources."""
-        check_is_fitted(self)
-        rows = validate_data(
-            self, unmasked(X), reset=False, skip_check_array=is_plain(X), ensure_all_finite=False
-        )
-        require_finite(rows, "X")
+        rows = self._new_rows(X)
         return ((rows - self.mean_) @ self.unmixing_.T).astype(result_dtype(rows), copy=False)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
@@ -134,12 +124,3 @@ class ICA(Savable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _check_loaded(self) -> None:
         self.inverse_transform(self.mean_[None] @ self.unmixing_.T)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
