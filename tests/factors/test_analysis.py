@@ -11,6 +11,7 @@ from sklearn import decomposition
 from sklearn.base import clone
 
 from pauca import Binomial, FactorAnalysis
+from pauca.factors import study
 from pauca.factors.rotations import matched, oblimin
 
 
@@ -236,3 +237,14 @@ def test_intervals_cover_the_true_loadings(kind):
         truth = matched(truth, model.loadings_)
         covered.append((low < truth) & (truth < high))
     assert 0.85 <= np.mean(covered) <= 0.95
+
+
+def test_a_report_on_a_long_table_has_the_intervals_that_all_its_rows_give(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(6000, 1)) * np.linspace(0.4, 1.2, 6) + random.normal(size=(6000, 6))
+    frame = pd.DataFrame(X).add_prefix("x")
+    monkeypatch.setattr(study, "_RESAMPLED_ROWS", 600)
+    monkeypatch.setattr(study, "_RESAMPLES", 100)
+    found = study.study(frame, {}, 1, None, False, 0, 1)
+    low, high = found.model.loadings_interval(frame, study.LEVEL)
+    assert np.mean((found.loadings[2] - found.loadings[1]) / (high - low)) == pytest.approx(1, 0.12)

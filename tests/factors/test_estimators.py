@@ -240,3 +240,9 @@ def test_complete_rows_get_the_same_answers_beside_a_row_with_gaps(model):
     assert_allclose(model.transform(X, True), np.array(model.transform(gappy, True))[:, :-1])
     for name in {"score_samples", "predict_proba"} & set(dir(model)):
         assert_allclose(getattr(model, name)(X), getattr(model, name)(gappy)[:-1], atol=1e-12)
+
+
+def test_a_sparse_column_is_refused_and_not_left_out():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)), columns=list("abc"))
+    with pytest.raises(ValueError, match="'c' is sparse"):
+        FactorAnalysis().fit(frame.astype({"c": pd.SparseDtype()}))

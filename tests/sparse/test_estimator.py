@@ -226,3 +226,8 @@ def test_bad_parameters_are_named(parameters, message):
 def test_a_penalty_that_silences_every_row_warns():
     with pytest.warns(ConvergenceWarning, match="alpha=100 every code is zero"):
         SparseCoding(alpha=100).fit(np.eye(3))
+
+
+def test_partial_fit_says_when_alpha_silences_every_row():
+    with pytest.warns(ConvergenceWarning, match="Nothing was learned"):
+        SparseCoding(3, alpha=1e3).partial_fit(np.random.default_rng(0).random((100, 4)))

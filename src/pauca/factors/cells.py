@@ -162,7 +162,10 @@ def _dtype(series: Any) -> Any:
         return "identifier" if len(present) and present.max() > 2**53 else "integer"
     if series.dtype == nw.Object and isinstance(next(iter(present), None), _CONTAINERS):
         return "text"
-    if series.dtype.is_temporal() or str(series.to_native().dtype).startswith("period"):
+    native = str(getattr(series.to_native(), "dtype", ""))
+    if native.startswith("Sparse"):
+        raise ValueError(f"Column {series.name!r} is sparse; convert it with .sparse.to_dense()")
+    if series.dtype.is_temporal() or native.startswith("period"):
         return "date"
     if series.dtype == nw.Enum:
         return list(map(_plain, series.dtype.categories))

@@ -7,7 +7,8 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import clevercsv
@@ -35,7 +36,10 @@ class Grid:
 
     def row(self, number: int) -> list[str]:
         """Its cells, without the spaces around them."""
-        (cells,) = csv.reader([self.records[number]], **_dialect(self.separator))
+        record = self.records[number]
+        if _is_simple(record, self.separator):
+            return list(map(str.strip, record.split(self.separator)))
+        (cells,) = csv.reader([record], **_dialect(self.separator))
         return list(map(str.strip, cells))
 
     def replace(self, number: int, cells: Sequence[str]) -> None:
@@ -46,9 +50,14 @@ class Grid:
         return [n for n, each in enumerate(self.records) if each.strip(filling) or any(self.row(n))]
 
     def recurs(self, first_cell: str) -> bool:
-        found = (n for n, each in enumerate(self.records) if first_cell in each)
-        starting = (n for n in found if self.row(n)[:1] == [first_cell])
-        return len(list(islice(starting, 2))) > 1
+        return self._starts[self._start(first_cell)] > 1
+
+    @cached_property
+    def _starts(self) -> Counter[str]:
+        return Counter(map(self._start, self.records))
+
+    def _start(self, record: str) -> str:
+        return record.partition(self.separator)[0].strip(' "\n')
 
     def columns(self, rows: list[int], numbers: Collection[int], decimal: str) -> list[np.ndarray]:
         """Of rows of one width. They are text, but for those of `numbers` that prove to be so."""
@@ -88,7 +97,7 @@ def text_grid(content: bytes, separator: str | None) -> Grid:
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     if " " in text or not lines[-1].endswith("\n"):
         lines = [line.rstrip(" \n") + "\n" for line in lines]
-    if '"' not in text and separator != " ":
+    if _is_simple(text, separator):
         widths = np.array([line.count(separator) + 1 for line in lines])
         return Grid(lines, widths, np.arange(1, 1 + len(lines)), separator)
     reader = csv.reader(lines, strict=True, **_dialect(separator))
@@ -125,6 +134,11 @@ def sheet_grid(content: bytes, sheet: str | None) -> Grid:
     return Grid(
         records, np.full(len(cells), cells.shape[1]), 1 + np.arange(len(cells)), "\t", sheet
     )
+
+
+def _is_simple(text: str, separator: str) -> bool:
+    """Whether each separator in it ends a cell."""
+    return '"' not in text and separator != " "
 
 
 def _dialect(separator: str) -> dict[str, Any]:

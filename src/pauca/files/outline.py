@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -13,8 +13,10 @@ _HEAD_ROWS, _TELLING_CELLS = 300, 40
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|summe|gesamt):?", re.IGNORECASE)
 
 
-def table_rows(grid: Grid, notes: list[str]) -> tuple[list[int], list[list[str]]]:
-    """The numbers of the table's rows, which are made equally wide, and the first ones' cells."""
+def table_rows(
+    grid: Grid, header: bool | None, notes: list[str]
+) -> tuple[list[int], list[list[str]], bool]:
+    """The table's rows, made equally wide; the first ones' cells; and whether it has a header."""
     rows = grid.filled_rows()
     if not rows:
         raise ValueError("it is empty")
@@ -24,11 +26,8 @@ def table_rows(grid: Grid, notes: list[str]) -> tuple[list[int], list[list[str]]
     width = len(votes) - 1 - int(votes[::-1].argmax())
     head = list(map(grid.row, rows[:_HEAD_ROWS]))
     fullest = max(len(row) - row.count("") for row in head)
-    titles = next(
-        count
-        for count, row in enumerate(map(grid.row, rows))
-        if not _is_title(row, width, fullest, grid)
-    )
+    are_titles = (_is_title(grid.row(number), width, fullest, grid) for number in rows[:-1])
+    titles = len(list(takewhile(bool, are_titles)))
     if titles:
         notes.append(f"Passed over {titles} line(s) above the table, from {head[0][0]!r}")
     del rows[:titles]
@@ -37,11 +36,16 @@ def table_rows(grid: Grid, notes: list[str]) -> tuple[list[int], list[list[str]]
         notes.append(f"Passed over line {line}, which sums the table up: {label!r}")
     if blank := rows[-1] - rows[0] + 1 - len(rows):
         notes.append(f"Passed over {blank} empty row(s)")
+    first_width = grid.widths[rows[0]]
     _even_out(grid, rows, width)
-    return rows, list(map(grid.row, rows[:_HEAD_ROWS]))
+    head = list(map(grid.row, rows[:_HEAD_ROWS]))
+    header = _has_header(head) if header is None else header
+    if first_width < width and not header:
+        raise _uneven(grid.last_lines[rows[0]], first_width, width)
+    return rows, head, header
 
 
-def has_header(head: Sequence[Sequence[str]]) -> bool:
+def _has_header(head: Sequence[Sequence[str]]) -> bool:
     columns = list(zip(*head, strict=True))
     if any(_is_word(top) and _mostly(has_digits, below) for top, *below in columns):
         return True
@@ -90,11 +94,15 @@ def _even_out(grid: Grid, rows: list[int], width: int) -> None:
         grid.replace(rows[0], ["", *first] if last_used else [*first, ""])
     for number in np.compress(grid.widths[rows] != width, rows):
         if len(row := grid.row(number)) < width or any(row[width:]):
-            raise ValueError(
-                f"line {grid.last_lines[number]} has {len(row)} cell(s), but most have {width}. "
-                "Mend it, or if the separator was mistaken, give it with --separator"
-            )
+            raise _uneven(grid.last_lines[number], len(row), width)
         grid.replace(number, row[:width])
+
+
+def _uneven(line: int, n_cells: int, width: int) -> ValueError:
+    return ValueError(
+        f"line {line} has {n_cells} cell(s), but most have {width}. Mend it, or if the separator "
+        "was mistaken, give it with --separator"
+    )
 
 
 def _summary_label(row: list[str], grid: Grid) -> str | None:

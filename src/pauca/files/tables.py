@@ -20,7 +20,7 @@ from pauca.files.numbers import (
     plain_decimal,
     without_symbol,
 )
-from pauca.files.outline import has_header, header_names, table_rows, unique_names
+from pauca.files.outline import header_names, table_rows, unique_names
 from pauca.files.suffixes import SHEET
 
 MOST_BYTES = 500_000_000
@@ -91,8 +91,7 @@ def read_table(path: Path, given: Dialect | None = None) -> TableFile:
     grid = (
         sheet_grid(content, given.sheet) if suffix in SHEET else text_grid(content, given.separator)
     )
-    rows, head = table_rows(grid, notes)
-    header = has_header(head) if given.header is None else given.header
+    rows, head, header = table_rows(grid, given.header, notes)
     n_above, names = header_names(head, notes) if header else (0, [""] * len(head[0]))
     if not (rows := rows[n_above:]):
         raise ValueError("it has names for its columns, but no rows")

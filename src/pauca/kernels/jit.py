@@ -30,6 +30,7 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no cache folder is writable
         compiled = numba.njit(function, nogil=True, **_OPTIONS)
+        _announcer.outlook = "to keep them, set NUMBA_CACHE_DIR to a folder that you can write in"
     _announcer.kernels.add(compiled)
     return cast(Function, compiled)
 
@@ -45,13 +46,13 @@ class _Announcer(event.Listener):
 
     def __init__(self) -> None:
         self.kernels: set[Any] = set()
-        self.announced = False
+        self.announced, self.outlook = False, "later runs reuse them"
 
     def on_start(self, compilation: Any) -> None:
         if compilation.data["dispatcher"] in self.kernels and not self.announced:
             self.announced = True
             logging.getLogger("pauca").warning(
-                "pauca is compiling its kernels for this machine; later runs reuse them."
+                f"pauca is compiling its kernels for this machine; {self.outlook}."
             )
 
     def on_end(self, compilation: Any) -> None:

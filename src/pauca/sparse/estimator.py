@@ -170,7 +170,9 @@ class SparseCoding(Transformer):
         self.converged_ = state.gain(schedule) <= self.tol
         unit = memory.scale if self.max_error is None else 1
         self.learning_curve_ = np.array([(seen, each * unit * unit) for seen, each in state.checks])
-        self._warn_unless_learned()
+        if not self._warn_if_silent() and not self.converged_:
+            message = f"The dictionary was still improving after max_iter={self.max_iter} updates."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def partial_fit(self, X: Any, y: object = None) -> Self:
@@ -202,6 +204,8 @@ class SparseCoding(Transformer):
             self._keep_first(X, rows, alpha, atoms)
         else:
             self.alpha_, self.components_ = alpha, _like(self.components_, start.unit_rows(atoms))
+        if learner.rows_seen >= 10 * len(atoms):  # a stream may well start with faint rows
+            self._warn_if_silent()
         return self
 
     @streamable
@@ -264,15 +268,12 @@ class SparseCoding(Transformer):
         )
         self.alpha_, self.components_ = alpha, home.put(atoms) if home else atoms
 
-    def _warn_unless_learned(self) -> None:
-        if (self.alpha_ or self.max_error) and not self._memory.energies.any():
+    def _warn_if_silent(self) -> bool:
+        if silent := bool(self.alpha_ or self.max_error) and not self._memory.energies.any():
             name = f"alpha={self.alpha_:g}" if self.alpha_ else f"max_error={self.max_error:g}"
             message = f"Nothing was learned: at {name} every code is zero. Use a smaller one."
-        elif not self.converged_:
-            message = f"The dictionary was still improving after max_iter={self.max_iter} updates."
-        else:
-            return
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return silent
 
     def _check_parameters(self) -> None:
         if self.n_components is not None:
