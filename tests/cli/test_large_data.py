@@ -123,3 +123,16 @@ def test_a_report_keeps_long_identifiers_and_leaves_no_older_scores(run, table):
     assert "<td>1000000000000000" in Path("out/report.html").read_text()
     assert "Removed" in run("factors", "table", "-o", "out", "--linear", "--missing=-999")[1]
     assert [path.name for path in Path("out").glob("scores.*")] == ["scores.parquet"]
+
+
+@pytest.mark.parametrize("name", ["shards", "one.parquet"])
+def test_scores_keep_identifiers_that_differ_only_in_case(run, table, name):
+    keys = [f"{'key' if row % 2 else 'KEY'}{row // 2}" for row in range(900)]
+    Path("shards").mkdir()
+    for path in "one.parquet", "shards/0.parquet":
+        table.assign(id=keys).to_parquet(path)
+    assert run("factors", name, "-o", "out", "--linear")[0] == 0
+    scores = (
+        pd.read_parquet("out/scores.parquet") if name == "shards" else pd.read_csv("out/scores.csv")
+    )
+    assert scores.id.tolist() == keys

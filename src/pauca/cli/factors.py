@@ -104,6 +104,8 @@ def factors(
                 advance,
                 scheduler,
             )
+    spellings.spare(found.identifiers())  # two that differ only in case name different rows
+    found.frame = found.frame if shards else spellings.unified(table.frame)
     _summarise(found)
     if shards:
         stream(partial(scores_of, found.model), rows, scores, scheduler=scheduler, verbose=True)

@@ -9,6 +9,7 @@ from pauca.factors.linear_search import fit_linear
 from pauca.factors.network import Estimate, Network, State
 from pauca.factors.starts import principal_scores
 from pauca.factors.table import Table
+from pauca.rows.summaries import has_gaps
 
 _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32)
 _STARTS = 3
@@ -23,14 +24,18 @@ def fit_mixture(
         raise ValueError(
             f"n_clusters={n_clusters}, but X has only {len(table.values)} different rows"
         )
-    linear = _fitted(fit_linear(table, n_factors), _LONG)
-    values = linear.filled()
+    values, first_size = table.centred(), n_factors
+    if first_size is None or has_gaps(table.values).any():
+        linear = _fitted(fit_linear(table, n_factors), _LONG)
+        values, first_size = linear.filled(), linear.n_factors
 
     def with_clusters(size: int, best: Network | None) -> Network:
         # Clusters take over part of what the linear factors explained.
-        k = n_factors or (best or linear).n_factors
+        k = n_factors or (best.n_factors if best else first_size)
         n_starts = _STARTS if size > 1 else 1
-        starts = (_start(values, table.weights, size, k, random) for _ in range(n_starts))
+        partitions = (_partition(values, table.weights, size, random) for _ in range(n_starts))
+        different = {_groups(owners): owners for owners in partitions}.values()
+        starts = (_start(values, table.weights, np.eye(size)[owners], k) for owners in different)
         trials = (_fitted(settled(table, state, "structured"), _SHORT) for state in starts)
         trial = _fitted(cheapest(*trials), _LONG)
         if n_factors:
@@ -42,19 +47,30 @@ def fit_mixture(
     return best if n_clusters else _with_fewest_clusters(best)
 
 
-def _start(
-    values: np.ndarray,
-    weights: np.ndarray,
-    n_clusters: int,
-    n_factors: int,
-    random: np.random.RandomState,
-) -> State:
-    """A few steps of k-means, and then each cluster's own principal axes."""
+def _partition(
+    values: np.ndarray, weights: np.ndarray, n_clusters: int, random: np.random.RandomState
+) -> np.ndarray:
+    """Each row's cluster, after a few steps of k-means."""
     centres = kmeans_plusplus(values, n_clusters, sample_weight=weights, random_state=random)[0]
+    owners = np.full(len(values), -1)
     for _ in range(10):
-        members = np.eye(n_clusters)[((centres**2).sum(1) - 2 * values @ centres.T).argmin(1)]
-        counts = members.T * weights + 1e-9
+        owners, before = ((centres**2).sum(1) - 2 * (values @ centres.T)).argmin(1), owners
+        if np.array_equal(owners, before):
+            break
+        counts = np.eye(n_clusters)[:, owners] * weights + 1e-9
         centres = counts @ values / counts.sum(1, keepdims=True)
+    return owners
+
+
+def _groups(owners: np.ndarray) -> bytes:
+    """The same for partitions that differ only in their clusters' numbers."""
+    _, firsts, numbers = np.unique(owners, return_index=True, return_inverse=True)
+    return firsts[numbers].tobytes()
+
+
+def _start(values: np.ndarray, weights: np.ndarray, members: np.ndarray, n_factors: int) -> State:
+    """Each cluster on its own principal axes."""
+    counts = members.T * weights + 1e-9
     scores = [principal_scores(values, each, n_factors)[0].clip(-5, 5) for each in counts]
     return {
         "factors": Estimate(np.array(scores), 0.1),

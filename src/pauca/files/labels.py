@@ -42,6 +42,11 @@ class Spellings:
                     f"In column {name!r}, such spellings as {other!r} count as {meaning}"
                 )
 
+    def spare(self, names: Iterable[Any]) -> None:
+        """Leave these columns as they are from now on."""
+        for name in names:
+            self._changes.pop(name, None)
+
     def unified(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.copy(deep=False)
         for name, changes in self._changes.items():
