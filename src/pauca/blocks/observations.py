@@ -11,6 +11,7 @@ from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.blocks.matrices import plus_diagonal, row_sums
 from pauca.blocks.messages import Moments, Slopes
 from pauca.rows.checks import as_matrix, require_finite
+from pauca.rows.summaries import has_gaps, without_gaps
 
 
 class Observation(Term):
@@ -27,12 +28,13 @@ class Observation(Term):
             raise ValueError("weight must broadcast to the data; give one a row as weight[:, None]")
         shape = broadcast(self, data.shape, *(block.shape for block in blocks))
         super().__init__(shape[:-2] + data.shape, blocks, per_row=True)
-        missing = np.isnan(data)
-        if missing.any():
-            data[missing], weight = 0, np.where(missing, 0, weight)
-        require_finite(data, "data")
-        if not (np.isfinite(weight) & (weight >= 0)).all():
+        is_bad = ~(np.isfinite(weight) & (weight >= 0))
+        if is_bad.any() and (is_bad & ~np.isnan(data)).any():
             raise ValueError("An observation's weight must be finite, and not negative")
+        if has_gaps(data).any():
+            data, known = without_gaps(data)
+            weight = np.multiply(known, np.where(is_bad, 0, weight), out=known)
+            require_finite(data, "data")
         self.data, self.weight = data, weight
         self.check()
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pauca.blocks.block import Reply, WiringError
 from pauca.blocks.gaussian import require_exp
 from pauca.blocks.linear import Linear
-from pauca.blocks.matrices import diagonal, filled_out, plus_diagonal, row_dots, times
+from pauca.blocks.matrices import diagonal, filled_out, joint_shape, plus_diagonal, row_dots, times
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.observations import Observation
 from pauca.blocks.pairs import both_ways, combined, packed, unpacked
@@ -46,7 +46,9 @@ class Regression(Observation):
         self.parents[:1] = self.prediction.parents
         if self.parents[2].shape[-2:-1] not in ((), (1,)):
             raise WiringError(f"The log-precision of {self} differs between rows; use Normal")
-        self._seen = np.ones((1, self.shape[-1])) * self.weight
+        self._seen = np.ascontiguousarray(
+            filled_out(self.weight, joint_shape(self.weight.shape, (1, self.shape[-1])))
+        )
         self._weighted_data = self._seen * self.data
         self._squares = self._weighted_data * self.data
 

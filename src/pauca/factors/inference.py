@@ -15,6 +15,7 @@ from pauca.rows.summaries import has_gaps
 from pauca.rows.workers import Workers
 
 _BLOCK_CELLS = 2**20
+_MOST_BLOCK_ROWS = 4000  # at a power of two, the lines of `pairs` would evict each other from cache
 _MOST_ANCHORS = 2000
 _SWEEPS_A_ROUND, _MOST_ROUNDS, _TOL = 5, 40, 1e-7
 _closed_forms = WeakKeyDictionary[
@@ -106,7 +107,7 @@ class Fitted:
     def _map(self, step: Callable[[Table], Any], table: Table, workers: Workers) -> Iterator[Any]:
         *clusters, _, n_features = self.means["weights 0"].shape
         per_row = math.prod(clusters) * (n_features**2 + table.values.shape[1])
-        block_rows = min(max(_BLOCK_CELLS // per_row, 1), 4096)
+        block_rows = min(max(_BLOCK_CELLS // per_row, 1), _MOST_BLOCK_ROWS)
         return workers.map(lambda rows: step(table.rows(rows)), len(table.values), block_rows)
 
     def infer(self, table: Table, most_rounds: int = _MOST_ROUNDS) -> Network:

@@ -17,6 +17,13 @@ def has_gaps(values: np.ndarray) -> np.ndarray:
         return ~np.isfinite(values @ np.ones(values.shape[1]))
 
 
+def without_gaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With zeros for NaN, and ones where it is known. A mask would cost a branch for each cell."""
+    zeroed, known = np.empty((2, *values.shape))
+    _split_gaps(readable(values).ravel(), zeroed.ravel(), known.ravel())
+    return zeroed, known
+
+
 def distinct_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """In an order of their own, so that repeats and weights give the same sums to the last bit."""
     values = np.ascontiguousarray(values)
@@ -55,6 +62,13 @@ def _extreme_rows(values: np.ndarray) -> np.ndarray:
             if values[row, i] > most[i]:
                 most[i], rows[1, i] = values[row, i], row
     return rows
+
+
+@kernel
+def _split_gaps(values: np.ndarray, zeroed: np.ndarray, known: np.ndarray) -> None:
+    for i in range(len(values)):
+        value = values[i]
+        zeroed[i], known[i] = value if value == value else 0.0, value == value
 
 
 @kernel
