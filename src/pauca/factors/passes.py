@@ -22,13 +22,12 @@ from pauca.factors.network import Network
 from pauca.factors.table import Table
 from pauca.rows.workers import Workers
 from pauca.streams.runners import Runner
+from pauca.streams.shards import take
 from pauca.streams.source import BLOCK_CELLS, Source
 
-_STAGES = (
-    1,
-    6,
-    43,
-)  # in sweeps; where the cost is nearly flat, a long fit follows the tilt too far
+# In sweeps. Where the cost is nearly flat, a long fit follows the tilt too far.
+_STAGES = 1, 6, 43
+_PART_CELLS = 400_000  # so that a block's copies stay in the cache, and need no fresh pages
 
 
 @dataclass
@@ -127,10 +126,14 @@ def _summarised(layout: Layout, rows: Any, start: int) -> tuple[Table, float]:
 def _block_totals(
     fitted: Fitted, layout: Layout, n_jobs: int | None, rows: Any, start: int
 ) -> _Totals:
-    table, jacobian = _table(layout, rows)
+    def part_totals(part: slice) -> _Totals:
+        table, jacobian = _table(layout, take(rows, part))
+        totals = reduce(_Totals.plus, fitted.by_blocks(table, _totals, Workers(1)))
+        return totals._replace(cost=totals.cost + jacobian)
+
     with Workers(n_jobs) as workers:
-        totals = reduce(_Totals.plus, fitted.by_blocks(table, _totals, workers))
-    return totals._replace(cost=totals.cost + jacobian)
+        parts = workers.map(part_totals, rows.shape[0], max(1, _PART_CELLS // rows.shape[1]))
+        return reduce(_Totals.plus, parts)
 
 
 def _totals(network: Network) -> _Totals:
