@@ -2,6 +2,8 @@ import errno
 import os
 import resource
 import signal
+import threading
+import time
 from functools import partial
 
 import dask.array as da
@@ -242,3 +244,24 @@ def test_codes_can_be_turned_back_into_rows_from_files_and_from_dask(tmp_path):
     model.save(tmp_path / "model.npz")
     with pytest.raises(ValueError, match=r"model\.npz is no sparse matrix"):
         model.inverse_transform(tmp_path / "model.npz")
+
+
+def test_a_failure_waits_for_the_other_thread_before_it_clears_up(tmp_path):
+    started, failed = threading.Event(), threading.Event()
+
+    def first_block_fails(rows):
+        if rows[0, 0] == 0:
+            started.wait(5)
+            failed.set()
+            raise ValueError("no good")
+        started.set()
+        failed.wait(5)
+        time.sleep(0.1)
+        drafts.extend(tmp_path.iterdir())
+        return rows
+
+    drafts, first_block_fails.n_jobs = [], 2
+    with pytest.raises(ValueError, match="no good"):
+        pauca.stream(first_block_fails, NUMBERED, tmp_path / "out")
+    assert drafts
+    assert not list(tmp_path.iterdir())

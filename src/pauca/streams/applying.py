@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -61,7 +62,12 @@ def stream(
     if target is not None:
         check_output(target, source)
     n_jobs = getattr(getattr(model, "__self__", model), "n_jobs", None)
-    with running(scheduler, source, n_jobs) as runner, progress("Working", verbose) as advance:
+    with (
+        # Outermost, so that after a failure no thread still writes in the folder as it is removed.
+        replacing_folder(target) if target and not target.suffix else nullcontext(Path()) as folder,
+        running(scheduler, source, n_jobs) as runner,
+        progress("Working", verbose) as advance,
+    ):
 
         def results(keep: Callable[[int, Any], Any] | None = None) -> Iterator[Any]:
             step = partial(_applied, function, keep)
@@ -73,9 +79,8 @@ def stream(
             return _renumbered(joined(list(results())))
         if target.suffix:
             return write_file(target, results())
-        with replacing_folder(target) as folder:
-            names, sizes = zip(*results(partial(write_shard, folder)), strict=True)
-            number_shards(folder, names)
+        names, sizes = zip(*results(partial(write_shard, folder)), strict=True)
+        number_shards(folder, names)
         return Written.total(sizes)
 
 
