@@ -29,7 +29,7 @@ def test_learn_and_encode_shards_on_a_cluster(run):
     for part, rows in enumerate(np.split(X, 3)):
         np.save(f"rows/{part}.npy", rows)
     options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with LocalCluster(dashboard_address=None, **options) as cluster:
+    with LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster:
         on = "--scheduler", cluster.scheduler_address
         assert run("learn", "rows", "-o", "m.npz", "--checkpoint", "fit.npz", *on)[0] == 0
         assert "Encoded 1,500 rows" in run("encode", "m.npz", "rows", "-o", "codes", *on)[1]
