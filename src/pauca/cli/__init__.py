@@ -68,7 +68,7 @@ def _interrupt_again(lost: Any) -> None:
 
 def main() -> None:
     sys.unraisablehook = _interrupt_again
-    # Looking for garbage among the libraries' objects would take a fifth of a short command.
+    # Looking for garbage among the libraries' objects would slow a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     with warnings.catch_warnings():

@@ -108,7 +108,7 @@ class FactorAnalysis(FactorModel):
 
         def refitted(rows: Table, start: State | None = None) -> Network:
             rows = rows.for_linear_model() if rows.is_gaussian else rows
-            if start is None or rows.is_gaussian:  # its rows are made anew, and settle at once
+            if start is None:
                 network = self._fitted.infer(rows, most_rounds=1)
             else:
                 network = Network(rows, start, self._fitted.posterior)
@@ -127,7 +127,8 @@ class FactorAnalysis(FactorModel):
             return rotations.matched(loadings @ np.linalg.inv(turn).T, self.loadings_)
 
         with Workers(self.n_jobs) as workers:
-            start = refitted(table).state()
+            # Gaussian rows are made anew for each resample, and settle at once.
+            start = None if table.is_gaussian else refitted(table).state()
             reach = ndtri(0.5 + level / 2) * np.std(
                 list(workers.map(refit, n_resamples, 1)), axis=0, ddof=1
             )

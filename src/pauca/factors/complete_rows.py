@@ -38,12 +38,12 @@ class CompleteRows:
         weights = at_zero.read_outs[0].mean * self._precisions[:, None]
         self._to_mean = weights[..., :-1] @ self._cov[..., 0, :, :]
         self._precision, self._bias = precision[..., 0, :, :], weights[..., -1:]
-        self._zero_cost = self._explained(self._mean) + model.row_costs()
         if at_zero.n_clusters:
-            own = (
-                model.slopes(at_zero.variables["clusters"]).mean - at_zero.variables["shares"].mean
-            )
-            self._zero_cost = self._explained(self._mean) + own.T
+            clusters, shares = (at_zero.variables[name] for name in ("clusters", "shares"))
+            cost = (model.slopes(clusters).mean - shares.mean).T
+        else:
+            cost = model.row_costs()
+        self._zero_cost = self._explained(self._mean) + cost
 
     def posterior(self, values: np.ndarray) -> Posterior:
         cells = values[:, self._outputs]

@@ -18,9 +18,8 @@ _BLOCK_CELLS = 2**20
 _MOST_BLOCK_ROWS = 4000  # at a power of two, the lines of `pairs` would evict each other from cache
 _MOST_ANCHORS = 2000
 _SWEEPS_A_ROUND, _MOST_ROUNDS, _TOL = 5, 40, 1e-7
-_closed_forms = WeakKeyDictionary[
-    "Fitted", CompleteRows
-]()  # apart from the models, which are saved
+# Kept apart from the models, all of whose attributes are saved.
+_closed_forms = WeakKeyDictionary["Fitted", CompleteRows]()
 
 
 @dataclass

@@ -24,8 +24,9 @@ def fit_mixture(
         raise ValueError(
             f"n_clusters={n_clusters}, but X has only {len(table.values)} different rows"
         )
-    values, first_size = table.centred(), n_factors
-    if first_size is None or has_gaps(table.values).any():
+    if n_factors and not has_gaps(table.values).any():
+        values, first_size = table.centred(), n_factors
+    else:
         linear = _fitted(fit_linear(table, n_factors), _LONG)
         values, first_size = linear.filled(), linear.n_factors
 

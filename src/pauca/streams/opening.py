@@ -163,7 +163,7 @@ def _sparse(path: Path) -> Shard:
             n_rows, _ = archive["shape"]
     except Exception as error:  # a damaged archive fails in many ways
         raise ValueError(f"{path} is no sparse matrix that SciPy saved ({error})") from error
-    return Sparse(str(path), _all(n_rows), path.absolute(), int(n_rows))
+    return Sparse(str(path), _all(n_rows), int(n_rows), path.absolute())
 
 
 def _chunks(X: Any) -> list[Shard]:
@@ -176,7 +176,7 @@ def _chunks(X: Any) -> list[Shard]:
         X = X.rechunk({1: -1})
         chunks, lengths = X.to_delayed().ravel(), X.chunks[0]
     pairs = enumerate(zip(chunks, lengths, strict=True))
-    return [Chunk(f"Chunk {i} of X", _all(n), chunk, int(n)) for i, (chunk, n) in pairs]
+    return [Chunk(f"Chunk {i} of X", _all(n), int(n), chunk) for i, (chunk, n) in pairs]
 
 
 def _all(n_rows: int) -> np.ndarray:

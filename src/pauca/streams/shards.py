@@ -64,23 +64,6 @@ class Stored(Shard):
 
 
 @dataclass(frozen=True)
-class Sparse(Shard):
-    """A sparse matrix in a file, such as codes that were streamed. It is read whole."""
-
-    path: Path
-    n_rows: int
-
-    @property
-    def units(self) -> np.ndarray:
-        return np.array([0, self.n_rows])
-
-    def _blocks(self, block_rows: int) -> Iterator[Any]:
-        rows = scipy.sparse.csr_array(scipy.sparse.load_npz(self.path))
-        rows.check_format()
-        return (picked(rows, runs) for runs in _in_blocks(self.runs, block_rows))
-
-
-@dataclass(frozen=True)
 class Held(Shard):
     """An array or frame in memory, whose first row has the number `first`."""
 
@@ -98,10 +81,9 @@ class Held(Shard):
 
 
 @dataclass(frozen=True)
-class Chunk(Shard):
-    """A chunk of a Dask collection. On a worker, Dask has already put its rows in place."""
+class _Whole(Shard):
+    """Rows that can only be read all at once."""
 
-    rows: Any
     n_rows: int
 
     @property
@@ -109,8 +91,33 @@ class Chunk(Shard):
         return np.array([0, self.n_rows])
 
     def _blocks(self, block_rows: int) -> Iterator[Any]:
-        rows = self.rows.compute() if is_dask(self.rows) else self.rows
+        rows = self._read()
         return (picked(rows, runs) for runs in _in_blocks(self.runs, block_rows))
+
+    def _read(self) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Sparse(_Whole):
+    """A sparse matrix in a file, such as codes that were streamed."""
+
+    path: Path
+
+    def _read(self) -> Any:
+        rows = scipy.sparse.csr_array(scipy.sparse.load_npz(self.path))
+        rows.check_format()
+        return rows
+
+
+@dataclass(frozen=True)
+class Chunk(_Whole):
+    """A chunk of a Dask collection. On a worker, Dask has already put its rows in place."""
+
+    rows: Any
+
+    def _read(self) -> Any:
+        return self.rows.compute() if is_dask(self.rows) else self.rows
 
 
 def is_dask(X: Any) -> bool:
