@@ -1,22 +1,18 @@
 """The two decorators that compile pauca's kernels."""
 
-import hashlib
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from pauca.kernels.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-
-_SHARED_SOURCE = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:
@@ -25,11 +21,10 @@ def kernel(function: Function) -> Function:
     It may call routines from its own file and from `pauca.kernels`, and from nowhere else:
     the cache notices changes in those two places only.
     """
-    function.__qualname__ += f"_{_SHARED_SOURCE}"  # Numba names the cache file after this
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
     try:
-        compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+        compiled._cache = KernelCache(function)
     except RuntimeError:  # no cache folder is writable
-        compiled = numba.njit(function, nogil=True, **_OPTIONS)
         _announcer.outlook = "to keep them, set NUMBA_CACHE_DIR to a folder that you can write in"
     _announcer.kernels.add(compiled)
     return cast(Function, compiled)
