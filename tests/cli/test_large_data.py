@@ -81,7 +81,7 @@ def test_typed_files_are_read_and_filled_as_a_text_table_is(run, name, dtype):
     random = np.random.default_rng(0)
     size = random.normal(100, 20, 600).round()
     team = np.where(size > 100, "large", "small").astype(object)
-    team[400:], team[:10] = list(map(str.upper, team[400:])), ""
+    team[400:], team[:10] = list(map(str.upper, team[400:])), None
     frame = pd.DataFrame({"size": size, "twice": 2 * size + random.random(600), "team": team})
     frame.loc[590:, "size"] = np.nan
     frame.astype({"team": dtype}).to_parquet("one.parquet")

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pauca.files.labels import Spellings
 from pauca.files.tables import Dialect, read_table
+from pauca.files.tables.labels import Spellings
 
 EXPECTED = pd.DataFrame(
     {
@@ -59,10 +59,10 @@ def test_workbooks_and_parquet(tmp_path):
 
 
 def test_what_is_passed_over_or_renamed_is_reported(tmp_path):
-    frame, notes, *_ = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
-    assert list(frame) == ["a", "a (2)", "b"]
-    assert notes == [
-        "2 rows and 3 columns: separated by commas, a header",
+    table = read(tmp_path, "My data\na,a,b\n1,2,3\n\n4,5,6\n")
+    assert list(table.frame) == ["a", "a (2)", "b"]
+    assert table.form == ["separated by commas", "a header"]
+    assert table.notes == [
         "Passed over 1 line(s) above the table, from 'My data'",
         "Passed over 1 empty row(s)",
         "Column 2 repeats the name 'a', so it is called 'a (2)'",
@@ -158,7 +158,7 @@ def test_two_header_lines_give_the_finer_names(shared_data):
     assert (frame.select_dtypes("number") < 0).sum().sum() == 813
 
 
-@pytest.mark.parametrize("second", ["cm,cm,kg", "-,-,-", "---,---,---"])
+@pytest.mark.parametrize("second", ["cm,cm,kg", "-,-,-", ",-,-", "---,---,---"])
 def test_a_line_of_units_or_dashes_is_no_row(tmp_path, second):
     frame = read(tmp_path, f"a,b,c\n{second}\n1,2,3\n4,5,6\n7,8,9\n").frame
     assert frame.to_dict("list") == {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]}

@@ -99,3 +99,29 @@ def test_another_npz_is_refused(tmp_path):
     np.savez(tmp_path / "other.npz", D=D)
     with pytest.raises(ValueError, match="not a pauca model"):
         pauca.load(tmp_path / "other.npz")
+
+
+DAYS = pd.date_range("2024-03-30", periods=3)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        DAYS,
+        DAYS.tz_localize("Europe/Berlin"),
+        DAYS.to_period("D"),
+        DAYS.date,
+        DAYS - DAYS[0],
+        pd.interval_range(0, 3),
+        pd.MultiIndex.from_product([["x"], DAYS]),
+    ],
+)
+@pytest.mark.parametrize("model", [pauca.Imputer(), pauca.FactorAnalysis(1)])
+def test_columns_may_be_named_by_dates(tmp_path, names, model):
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)), columns=names)
+    frame.iloc[0, 0] = np.nan
+    model.fit(frame).save(tmp_path / "model.npz")
+    loaded = pauca.load(tmp_path / "model.npz")
+    assert list(map(str, loaded.column_types_)) == list(map(str, model.column_types_))
+    assert list(loaded.column_types_) == list(names)
+    np.testing.assert_array_equal(loaded.transform(frame), model.transform(frame))

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from pauca.cli.terminal import say
+from pauca.files.tables.dialect import named
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pauca.files.labels import Spellings
     from pauca.files.tables import TableFile
+    from pauca.files.tables.labels import Spellings
 
 Types = Annotated[
     list[str] | None,
@@ -38,15 +39,16 @@ def prepared(
     chosen: list[str] | None,
     ignored: list[str] | None,
 ) -> tuple[Spellings, dict[str, Any]]:
-    """What gives each label one spelling, and the table's `columns=`."""
-    from pauca.files.labels import Spellings
+    """Return what gives each label one spelling, and the table's `columns=`."""
+    from pauca.files.tables.labels import Spellings
 
     spellings = Spellings(table.frame)
     for note in spellings.notes:
         say(note, err=True)
     frame = spellings.unified(table.frame)
-    kept = named(frame, chosen) if chosen else list(frame)
-    declared: dict[str, Any] = {name: "ignored" for name in frame if name not in kept}
+    kept = set(named(frame, chosen) if chosen else frame)
+    declared: dict[str, Any] = dict(table.carried)
+    declared |= {name: "ignored" for name in frame if name not in kept}
     declared |= dict.fromkeys(named(frame, ignored or []), "ignored")
     for entry in types or []:
         names, equals, kind = entry.rpartition("=")
@@ -71,17 +73,3 @@ def _type(text: str, frame: pd.DataFrame, name: str) -> Any:
         str(level).removesuffix(".0").casefold(): level for level in frame[name].dropna().unique()
     }
     return [known.get(level.strip().casefold(), level) for level in text.split("<")]
-
-
-def named(frame: pd.DataFrame, entries: list[str]) -> list[str]:
-    names, found = list(frame), []
-    for entry in entries:
-        for part in [entry] if entry in names else map(str.strip, entry.split(",")):
-            ends = [part] if part in names else part.split(":", 1)
-            if absent := [end for end in ends if end not in names]:
-                raise ValueError(
-                    f"it has no column {absent[0]!r}; its columns start with {names[:8]}"
-                )
-            places = list(map(names.index, ends))
-            found += names[min(places) : max(places) + 1]
-    return found

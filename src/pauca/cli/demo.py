@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from pauca.cli.factors import FILES, write_study
-from pauca.cli.terminal import Jobs, check_outputs, say, write_page
+from pauca.cli.terminal import Jobs, say, write_page
+from pauca.files.outputs import check_outputs
+from pauca.saving.atomic import replacing_all
 
 # These come inside scikit-image's wheel; its other pictures would be downloaded.
 _PHOTOGRAPHS = ("astronaut", "brick", "chelsea", "coffee", "coins", "grass", "gravel", "rocket")
@@ -32,8 +34,9 @@ def demo(
     for_images = [output / name for name in ("demo.html", "demo-model.npz")]
     for_table = [output / f"wine{end}" for end in (".csv", *(f"-{name}" for name in FILES))]
     check_outputs(for_images + for_table, [])
-    _photographs(for_images[0], for_images[1], jobs)
-    _table(for_table, jobs)
+    with replacing_all(for_images + for_table) as (page, model, *drafts):
+        _photographs(page, model, jobs)
+        _table(drafts, jobs)
     say(f"Wrote the models and tables in {output}; try: pauca impute {for_table[0]} -o filled.csv")
     for page in for_images[0], for_table[-1]:
         say(f"Open {page.resolve().as_uri()}")
@@ -44,7 +47,7 @@ def _table(files: list[Path], jobs: int | None) -> None:
     from sklearn.datasets import load_wine
 
     from pauca.factors.study import study
-    from pauca.files.writing import write_table
+    from pauca.files.tables.writing import write_table
     from pauca.rows.progress import progress
 
     frame, cultivars = load_wine(return_X_y=True, as_frame=True)

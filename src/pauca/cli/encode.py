@@ -10,9 +10,11 @@ from typer import Argument, Option
 
 from pauca.cli.learn import MaxError, NonZeros
 from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
-from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
-from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+from pauca.cli.tables import read_file, reads_tables, signal_columns
+from pauca.cli.terminal import Jobs, about, counted, say
+from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
+from pauca.files.tables.dialect import Dialect
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 _BLOCK_CELLS = 2**24
 
 
+@reads_tables
 def encode(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="A model that pauca saved.")],
     data: Annotated[
@@ -41,14 +44,11 @@ def encode(
     alpha: Annotated[float | None, Option(help="Penalty.  [default: the model's]")] = None,
     n_nonzero: NonZeros = None,
     max_error: MaxError = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    sheet: Sheet = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     device: DeviceName = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Find the sparse codes of an image's patches or a table's rows.
 
@@ -93,10 +93,10 @@ def encode(
         if is_image:
             written = write_file(output, coded_patches())
         else:
-            if shards := open_shards([data], missing, scheduler):
-                X = only_signals(shards, wanted)
+            if shards := open_shards([data], dialect, scheduler):
+                X = only_signals(shards, dialect, wanted)
             else:
-                table = read_file(data, separator, decimal, header, sheet, missing)
+                table = read_file(data, dialect)
                 X = Source.of(signal_columns(table, wanted))
             if X.shape[1] != shape[1]:
                 raise ValueError(f"its shape is {X.shape}, but the atoms have shape {shape}")
@@ -127,19 +127,21 @@ def _bare(rows: Any) -> Any:
 
 
 def _patches(model: Any, path: Path, stride: int | None) -> Iterator[tuple[np.ndarray, float]]:
-    from pauca.files.images import count_frames, read_frames
+    """Yield blocks of patches from each band of each frame, with the share that is done."""
+    from pauca.files.images import frames_of, open_image
     from pauca.images.patching import corners, windows
     from pauca.rows.workers import blocks
 
-    n_frames = count_frames(path)
-    if not hasattr(model, "recipe_"):
-        raise ValueError(
-            "the model was not learned from images, so it needs an .npy file or a table"
-        )
-    recipe, shape = model.recipe_, model.components_.shape
-    for done, frame in enumerate(read_frames(path)):
-        view = windows(recipe.prepare(frame), recipe.size)
-        tops, lefts = corners(frame.shape, recipe.size, stride or recipe.size)
-        for band in blocks(len(tops), max(1, _BLOCK_CELLS // (max(shape) * len(lefts)))):
-            rows = view[tops[band, None], lefts].reshape(-1, shape[1])
-            yield rows, (done + band.stop / len(tops)) / n_frames
+    with open_image(path) as image:
+        if not hasattr(model, "recipe_"):
+            raise ValueError(
+                "the model was not learned from images, so it needs an .npy file or a table"
+            )
+        recipe, shape = model.recipe_, model.components_.shape
+        frames = enumerate(frames_of(image, path))
+        for done, band in ((done, band) for done, frame in frames for band in frame.as_shown()):
+            view = windows(recipe.prepare(band), recipe.size)
+            tops, lefts = corners(band.shape, recipe.size, stride or recipe.size)
+            for strip in blocks(len(tops), max(1, _BLOCK_CELLS // (max(shape) * len(lefts)))):
+                rows = view[tops[strip, None], lefts].reshape(-1, shape[1])
+                yield rows, (done + strip.stop / len(tops)) / image.n_frames

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, as_frame, open_shards, telling_rows
-from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
-from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table, write_page
+from pauca.cli.shards import Scheduler, frame_reader, open_shards, telling_rows
+from pauca.cli.tables import read_file, reads_tables
+from pauca.cli.terminal import Jobs, Seed, about, counted, say, say_table, write_page
+from pauca.files.outputs import check_outputs, replacing_results
+from pauca.files.tables.dialect import Dialect
 
 if TYPE_CHECKING:
     from pauca.factors.study import Study
@@ -21,12 +24,13 @@ _Rotation = StrEnum("_Rotation", "promax oblimin varimax none")
 FILES = ("scores.csv", "loadings.csv", "model.npz", "report.html")
 
 
+@reads_tables
 def factors(
     table_file: Annotated[
         Path,
         Argument(
             metavar="TABLE",
-            help="A text table, workbook, parquet or .npy file, or folder of shards.",
+            help="A table in any usual format, an .npy file, or a folder of shards.",
         ),
     ],
     output: Annotated[
@@ -47,14 +51,11 @@ def factors(
     types: Types = None,
     chosen: Chosen = None,
     ignored: Ignored = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    sheet: Sheet = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Find the few factors behind a table, and report on them.
 
@@ -65,66 +66,57 @@ def factors(
       pauca factors survey.csv -o results
       pauca factors survey.csv -o results --columns q1:q25 --factors 5
     """
-    from pauca.factors.study import scores_of, study
-    from pauca.files.writing import write_table
+    from pauca.factors.study import MOST_COLUMNS, scores_of, study
+    from pauca.files.tables.writing import write_table
     from pauca.rows.progress import progress
     from pauca.streams.applying import check_output, stream
 
     if output.is_file():
         raise ValueError(f"{output} is a file; -o needs a folder")
-    shards = open_shards([table_file], missing, scheduler)
-    if not shards:
-        table = read_file(table_file, separator, decimal, header, sheet, missing)
-    had_model = (output / "model.npz").exists()
+    dialect = replace(dialect, most_columns=MOST_COLUMNS)
+    shards = open_shards([table_file], dialect, scheduler)
+    with about(table_file):
+        if shards:
+            shards = shards.through(frame_reader(shards, dialect))
+            table = telling_rows(shards, dialect, scheduler)
+        else:
+            table = read_file(table_file, dialect)
+        spellings, declared = prepared(table, types, chosen, ignored)
+
+    scores, loadings, model, report = (output / name for name in FILES)
+    kinds_of_scores = scores, scores.with_suffix(".parquet")
+    scores = kinds_of_scores[bool(shards)]
+    outputs = [report, scores, loadings, model]
+    inputs = shards.files if shards else [table_file]
     output.mkdir(parents=True, exist_ok=True)
-    scores, *others = (output / name for name in FILES)
-    stale = scores.with_suffix(".parquet")
-    scores, stale = (stale, scores) if shards else (scores, stale)
-    check_outputs([scores, stale, *others], [table_file])
+    check_outputs(outputs, inputs)
     if shards:
         check_output(scores, shards)
-        table = telling_rows(shards, scheduler)
-    with about(table_file):
-        spellings, declared = prepared(table, types, chosen, ignored)
-        rows: Any = (
-            shards.through(as_frame).through(spellings.unified)
-            if shards
-            else spellings.unified(table.frame)
-        )
-        turn = None if rotation == "none" else rotation.value
-        with progress("Fitting") as advance:
-            found = study(
-                rows,
-                declared,
-                n_factors,
-                turn,
-                not linear,
-                seed,
-                jobs,
-                advance,
-                scheduler,
-            )
+
+    rows: Any = shards.through(spellings.unified) if shards else spellings.unified(table.frame)
+    turn = None if rotation == "none" else rotation.value
+    with about(table_file), progress("Fitting") as advance:
+        found = study(rows, declared, n_factors, turn, not linear, seed, jobs, advance, scheduler)
     spellings.spare(found.identifiers())  # two that differ only in case name different rows
     found.frame = found.frame if shards else spellings.unified(table.frame)
     _summarise(found)
-    if shards:
-        stream(partial(scores_of, found.model), rows, scores, scheduler=scheduler, verbose=True)
-    else:
-        write_table(scores, found.score_table())
-    write_study(found, table_file.name, table.notes[1:] + spellings.notes, *others)
-    if had_model and stale.exists():
-        stale.unlink()
-        say(f"Removed {stale}, which belonged to the model that was there")
+
+    with replacing_results(outputs, kinds_of_scores, inputs, say) as (page, draft, *others):
+        if shards:
+            stream(partial(scores_of, found.model), rows, draft, scheduler=scheduler, verbose=True)
+        else:
+            write_table(draft, found.score_table())
+        write_study(found, table_file.name, table.notes + spellings.notes, *others, page)
     say(f"Wrote {', '.join((scores.name, *FILES[1:]))} in {output}")
-    say(f"Open {(output / FILES[-1]).resolve().as_uri()}")
+    say(f"Open {report.resolve().as_uri()}")
 
 
-def write_study(
-    found: Study, source: str, notes: list[str], loadings: Path, model: Path, report: Path
-) -> None:
-    from pauca.files.writing import write_table
+def write_study(found: Study, source: str, notes: list[str], *paths: Path) -> None:
+    """Write the loadings, the model and the report, to three paths in that order."""
+    from pauca.files.tables.writing import write_table
     from pauca.plot.factor_report import factor_report
 
+    loadings, model, report = paths
     page = factor_report(found, source, notes)
     write_table(loadings, found.loading_table())
     found.model.save(model)

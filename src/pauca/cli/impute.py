@@ -3,32 +3,41 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, as_frame, open_shards, telling_rows
-from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
-from pauca.cli.terminal import Jobs, Seed, about, check_outputs, counted, say, say_table
-from pauca.files.suffixes import has_suffix
+from pauca.cli.shards import Scheduler, frame_reader, open_shards, telling_rows
+from pauca.cli.tables import read_file, reads_tables
+from pauca.cli.terminal import Jobs, Seed, about, counted, say, say_table
+from pauca.files.outputs import check_outputs, replacing_results
+from pauca.files.suffixes import ARRAY, PARQUET, has_suffix, with_ending
+from pauca.files.tables.dialect import Dialect
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pauca.files.restoring import Filler
     from pauca.files.tables import TableFile
+    from pauca.files.tables.filling import BlockFiller, Preparation
+    from pauca.files.tables.table import Fills
+    from pauca.imputation.estimator import Imputer
     from pauca.streams.source import Source
 
+_MOST_DRAWS = 1000
+_ColumnOptions = tuple[list[str] | None, list[str] | None, list[str] | None]
 
+
+@reads_tables
 def impute(
     table_file: Annotated[
         Path,
         Argument(
             metavar="TABLE",
-            help="A text table, workbook, parquet or .npy file, or folder of shards.",
+            help="A table in any usual format, an .npy file, or a folder of shards.",
         ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The filled table to write.")],
@@ -39,7 +48,10 @@ def impute(
     draws: Annotated[
         int,
         Option(
-            min=0, max=1000, metavar="N", help="Also write N multiple imputations, OUT-1 and on."
+            min=0,
+            max=_MOST_DRAWS,
+            metavar="N",
+            help="Also write N multiple imputations, OUT-1 and on.",
         ),
     ] = 0,
     hnfa: Annotated[
@@ -48,14 +60,11 @@ def impute(
     types: Types = None,
     chosen: Chosen = None,
     ignored: Ignored = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    sheet: Sheet = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Fill in a table's gaps, and say how well each column can be predicted.
 
@@ -67,109 +76,117 @@ def impute(
       pauca impute survey.xlsx -o filled.xlsx --interval 0.9 --draws 20
       pauca impute shards/ -o filled/ --scheduler tcp://localhost:8786
     """
-    from pauca.files.rewriting import write_filled
-    from pauca.files.writing import require_format
-    from pauca.imputation.estimator import MODELS, Imputer
-    from pauca.streams.applying import check_output
+    from pauca.imputation.estimator import MODELS, MOST_COLUMNS, Imputer
 
     if interval is not None and not 0 < interval < 1:
         raise ValueError(f"--interval must lie between 0 and 1, as 0.9 does; got {interval:g}")
-    endings = ["low", "high"] * bool(interval) + list(map(str, range(1, draws + 1)))
-    outputs = [output, *(output.with_stem(f"{output.stem}-{ending}") for ending in endings)]
-    models = MODELS if hnfa else MODELS[:2]
-    imputer = Imputer(models=models, random_state=seed, n_jobs=jobs)
-    shards = open_shards([table_file], missing, scheduler)
-    needs_memory = draws or output.suffix.lower() not in ("", ".npy", ".parquet")
-    if shards and not (needs_memory and has_suffix(table_file, (".parquet",))):
-        if needs_memory:
-            raise ValueError(
-                "shards and .npy files are filled into a folder, .parquet or .npy, without --draws"
-            )
+    endings = ["low", "high", *map(str, range(1, _MOST_DRAWS + 1))]
+    related = [with_ending(output, ending) for ending in endings]
+    outputs = [output, *related[0 if interval else 2 : 2 + draws]]
+    imputer = Imputer(models=MODELS if hnfa else MODELS[:2], random_state=seed, n_jobs=jobs)
+    dialect = replace(dialect, most_columns=MOST_COLUMNS)
+    columns = types, chosen, ignored
+    warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
+
+    shards = open_shards([table_file], dialect, scheduler)
+    needs_memory = draws or not has_suffix(output, ("", *ARRAY, *PARQUET))
+    if not shards or (needs_memory and has_suffix(table_file, PARQUET)):
+        table = _read(table_file, dialect, outputs)
+        with about(table_file):
+            results = _impute_table(imputer, table, columns, interval, draws)
+        with replacing_results(outputs, related, [table_file], say) as drafts:
+            for draft, fills in zip(drafts, results, strict=True):
+                table.write_filled(draft, fills)
+    elif needs_memory:
+        raise ValueError(
+            "shards and .npy files are filled into a folder, .parquet or .npy, without --draws"
+        )
+    else:
+        from pauca.streams.applying import check_output, stream
+
         with about(table_file):
             for path in outputs:
                 check_output(path, shards)
-            filler = _set_up(imputer, telling_rows(shards, scheduler), types, chosen, ignored)
-            _impute_shards(imputer, filler, shards, outputs, interval, scheduler)
-        return
-    require_format(output)
-    check_outputs(outputs, [table_file])
-    table = read_file(table_file, separator, decimal, header, sheet, missing)
-    require_format(output, table.frame.shape)
-    with about(table_file), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
-        filler = _set_up(imputer, table, types, chosen, ignored)
-        imputer.fit(frame := filler.prepared(table.frame))
-        results = [
-            imputer.transform(frame),
-            *(imputer.interval(frame, interval) if interval else ()),
-        ]
-        results += imputer.draw(frame, draws) if draws else []
-    _summarise(imputer, frame, results[0])
-    for path, result in zip(outputs, results, strict=True):
-        write_filled(path, table, filler.restored(table.frame, result))
+            filler = _fit_shards(imputer, shards, dialect, columns, scheduler)
+            keeps_schema = hasattr(shards.head, "columns") and not has_suffix(output, ARRAY)
+            blocks = shards.as_stored() if keeps_schema else shards
+            with replacing_results(outputs, related, shards.files, say) as drafts:
+                for draft, end in zip(drafts, (None, 0, 1), strict=False):
+                    fill = partial(filler, level=interval, end=end)
+                    stream(fill, blocks, draft, scheduler=scheduler, verbose=True)
+    for path in outputs:
         say(f"Wrote {path}")
 
 
-def _set_up(imputer: Any, table: TableFile, *options: list[str] | None) -> Filler:
-    from pauca.files.restoring import Filler, whole_columns
+def _read(table_file: Path, dialect: Dialect, outputs: list[Path]) -> TableFile:
+    from pauca.files.tables.writing import require_format
 
-    spellings, declared = prepared(table, *options)
+    check_outputs(outputs, [table_file])
+    table = read_file(table_file, dialect)
+    if not table.can_rewrite(outputs[0]):
+        require_format(outputs[0], table.frame.shape)
+    return table
+
+
+def _set_up(imputer: Imputer, table: TableFile, columns: _ColumnOptions) -> Preparation:
+    from pauca.files.tables.columns import whole_columns
+    from pauca.files.tables.filling import Preparation
+
+    spellings, declared = prepared(table, *columns)
     imputer.set_params(columns=declared)
     whole = [name for name in whole_columns(table.frame) if declared.get(name) != "continuous"]
-    return Filler(spellings, whole)
+    return Preparation(spellings, whole)
 
 
-def _impute_shards(
-    imputer: Any,
-    filler: Filler,
+def _impute_table(
+    imputer: Imputer, table: TableFile, columns: _ColumnOptions, level: float | None, draws: int
+) -> list[Fills]:
+    """Return the best values for the gaps, then any ends of their intervals, then any draws."""
+    from pauca.files.tables.filling import fills_of
+
+    frame = _set_up(imputer, table, columns)(table.frame)
+    results = [imputer.fit(frame).transform(frame)]
+    results += imputer.interval(frame, level) if level else []
+    results += imputer.draw(frame, draws) if draws else []
+    fills = [table.fillable(fills_of(frame, result)) for result in results]
+    _summarise(imputer, frame, table.count_gaps(), fills[0])
+    return fills
+
+
+def _fit_shards(
+    imputer: Imputer,
     source: Source,
-    outputs: list[Path],
-    level: float | None,
+    dialect: Dialect,
+    columns: _ColumnOptions,
     scheduler: str | None,
-) -> None:
-    from pauca.streams.applying import stream
+) -> BlockFiller:
+    from pauca.files.tables.filling import BlockFiller
 
-    imputer.fit(source.through(as_frame).through(filler.spellings.unified), scheduler=scheduler)
-    say_table(
-        ("column", "type", "on cells that were hidden"),
-        *(
-            (str(name), kind, _verdict(imputer, name))
-            for name, kind in imputer.column_types_.items()
-        ),
-    )
-    for path, end in zip(outputs, (None, 0, 1), strict=False):
-        fill = partial(_filled_block, imputer, filler, level, end)
-        stream(fill, source, path, scheduler=scheduler, verbose=True)
-        say(f"Wrote {path}")
+    as_frame = frame_reader(source, dialect)
+    frames = source.through(as_frame)
+    prepare = _set_up(imputer, telling_rows(frames, dialect, scheduler), columns)
+    imputer.fit(frames.through(prepare.spellings.unified), scheduler=scheduler)
+    rows = [(name, kind, _verdict(imputer, name)) for name, kind in imputer.column_types_.items()]
+    say_table(("column", "type", "on cells that were hidden"), *rows)
+    return BlockFiller(imputer, as_frame, prepare)
 
 
-def _filled_block(imputer: Any, filler: Filler, level: Any, end: int | None, rows: Any) -> Any:
-    """With the best values in its gaps, or one end of their intervals."""
-    given = filler.prepared(frame := as_frame(rows))
-    filled = imputer.transform(given) if end is None else imputer.interval(given, level)[end]
-    filled = filler.restored(frame, filled)
-    return filled if frame is rows else filled.to_numpy()
-
-
-def _summarise(imputer: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> None:
-    rows, gaps, left = (
-        [("column", "type", "gaps", "on cells that were hidden")],
-        frame.isna().sum(),
-        filled.isna().sum(),
-    )
+def _summarise(imputer: Imputer, frame: pd.DataFrame, gaps: pd.Series, fills: Fills) -> None:
+    rows = [("column", "type", "gaps", "on cells that were hidden")]
     for name, kind in imputer.column_types_.items():
         verdict = _verdict(imputer, name)
         if verdict.endswith("right"):
-            verdict += (
-                f"; the commonest value is {frame[name].value_counts(normalize=True).max():.0%}"
-            )
+            commonest = frame[name].value_counts(normalize=True).max()
+            verdict += f"; the commonest value is {commonest:.0%}"
         rows.append((name, kind, f"{gaps[name]:,}", verdict))
     say_table(*rows)
-    remaining = f"; {left.sum():,} in columns that are not modelled stay" if left.any() else ""
-    say(f"Filled {counted(int((gaps - left).sum()), 'gap')}{remaining}")
+    n_filled = sum(map(len, fills.values()))
+    n_left = gaps.sum() - n_filled
+    remaining = f"; {n_left:,} in columns that are not modelled stay" if n_left else ""
+    say(f"Filled {counted(n_filled, 'gap')}{remaining}")
 
 
-def _verdict(imputer: Any, name: Any) -> str:
+def _verdict(imputer: Imputer, name: str) -> str:
     skill, kind = imputer.predictability_.get(name), imputer.column_types_[name]
     if skill is None:
         return "always the same" if kind == "constant" else "left as it is"

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
-from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file, signal_columns
+from pauca.cli.tables import read_file, reads_tables, signal_columns
 from pauca.cli.terminal import (
     Jobs,
     Seed,
     about,
-    check_outputs,
     check_report,
     counted,
     say,
     write_page,
 )
+from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
+from pauca.files.tables.dialect import Dialect
+from pauca.saving.atomic import replacing_all
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,6 +40,7 @@ MaxError = Annotated[
 ]
 
 
+@reads_tables
 def learn(
     inputs: Annotated[
         list[Path],
@@ -77,14 +80,11 @@ def learn(
         Path | None, Option(metavar="FILE", help="Keep progress here, and resume from it.")
     ] = None,
     seed: Seed = 0,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    sheet: Sheet = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     device: DeviceName = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Learn a dictionary from images, arrays or tables.
 
@@ -104,7 +104,7 @@ def learn(
     if has_suffix(output, IMAGE + TABLE + ARRAY):  # `-o *.png` would replace a photograph
         raise ValueError(f"{output} is a name for data; give the model one such as model.npz")
     check_report(report)
-    shards = open_shards(inputs, missing, scheduler)
+    shards = open_shards(inputs, dialect, scheduler)
     files = shards.files if shards else find_images(inputs)
     check_outputs(filter(None, (output, report, checkpoint)), files)
     X: Any
@@ -116,9 +116,9 @@ def learn(
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
         with about(inputs[0]):
             if shards:
-                X = only_signals(shards)
+                X = only_signals(shards, dialect)
             else:
-                X = signal_columns(read_file(files[0], separator, decimal, header, sheet, missing))
+                X = signal_columns(read_file(files[0], dialect))
     else:
         recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)
         X = _sample_patches(files, recipe, patches or _PATCHES, seed)
@@ -145,37 +145,39 @@ def learn(
     model.set_params(n_jobs=None, device=None, verbose=False)
     if recipe:
         model.recipe_ = recipe
-    model.save(output)
+    outputs = list(filter(None, (output, report)))
+    with replacing_all(outputs) as drafts:
+        model.save(drafts[0])
+        if report:
+            from pauca.plot.dictionary_report import dictionary_report
+
+            photograph = next(read_frames(files[0])) if recipe else None
+            names = model.__dict__.pop("feature_names_in_", ())
+            some = some.to_numpy(float, na_value=np.nan) if hasattr(some, "columns") else some
+            write_page(drafts[1], dictionary_report(model, some, source, photograph, len(X), names))
     rows = counted(len(X), "patch", "patches") if recipe else counted(len(X), "row")
     penalty = "" if model.alpha_ is None else f", alpha {model.alpha_:.3g}"
     say(f"Learned {counted(len(model.components_), 'atom')} from {rows}{penalty}")
-    say(f"Wrote {output}")
-    if report:
-        from pauca.plot.dictionary_report import dictionary_report
-
-        photograph = next(read_frames(files[0])) if recipe else None
-        names = model.__dict__.pop("feature_names_in_", ())
-        some = some.to_numpy(float, na_value=np.nan) if hasattr(some, "columns") else some
-        write_page(report, dictionary_report(model, some, source, photograph, len(X), names))
-        say(f"Wrote {report}")
+    for path in outputs:
+        say(f"Wrote {path}")
 
 
 def _sample_patches(files: list[Path], recipe: PatchRecipe, count: int, seed: int) -> np.ndarray:
     """An equal share from each file, with one image in memory at a time."""
     import numpy as np
 
-    from pauca.files.images import count_frames, read_frames
+    from pauca.files.images import frames_of, open_image
     from pauca.rows.progress import progress
 
-    frames = []
-    for path in files:  # finds most bad files before any work
-        with about(path):
-            frames.append(count_frames(path))
+    for path in files:
+        with about(path), open_image(path):
+            pass  # most bad files are found before any work
     random, samples = np.random.default_rng(seed), []
     with progress("Reading") as advance:
         for done, path in enumerate(files):
-            share = max(1, count // (len(files) * frames[done]))
-            with about(path):
-                samples += [recipe.sample(frame, share, random) for frame in read_frames(path)]
+            with about(path), open_image(path) as image:
+                for frame in frames_of(image, path):
+                    share = max(1, count // (len(files) * image.n_frames * len(frame.bands)))
+                    samples += [recipe.sample(band, share, random) for band in frame.as_shown()]
             advance((done + 1) / len(files))
     return np.concatenate(samples)

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pauca.cli.columns import Ignored, named
+from pauca.cli.columns import Ignored
 from pauca.cli.recordings import Recording, from_long, from_wide, is_long
-from pauca.cli.tables import Decimal, Header, Missing, Separator, Sheet, read_file
+from pauca.cli.tables import read_file, reads_tables
 from pauca.cli.terminal import (
     about,
-    check_outputs,
     check_report,
     counted,
     say,
     say_table,
     write_page,
 )
+from pauca.files.outputs import check_outputs
+from pauca.files.tables.dialect import Dialect, named
+from pauca.saving.atomic import replacing_all
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +44,7 @@ _FORMULAS = {
 }
 
 
+@reads_tables
 def measure(
     table_file: Annotated[
         Path, Argument(metavar="TABLE", help="Wide, with a column for each unit, or long.")
@@ -68,11 +71,8 @@ def measure(
         bool, Option("--transpose", help="A wide table has a row for each unit.")
     ] = False,
     ignored: Ignored = None,
-    missing: Missing = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    sheet: Sheet = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Measure how sparse neural responses are, and say by which conventions.
 
@@ -82,14 +82,14 @@ def measure(
       pauca measure counts.csv --unit neuron --stimulus object,position --response count
     """
     from pauca import measures
-    from pauca.files.labels import Spellings
-    from pauca.files.writing import require_format, write_table
+    from pauca.files.tables.labels import Spellings
+    from pauca.files.tables.writing import require_format, write_table
 
     check_report(report)
     if output:
         require_format(output)
     check_outputs(filter(None, (output, report)), [table_file])
-    table = read_file(table_file, separator, decimal, header, sheet, missing)
+    table = read_file(table_file, dialect)
     with about(table_file):
         frame = table.frame.drop(columns=named(table.frame, ignored or []))
         table.require_clear(frame, ". Or --ignore it")
@@ -113,29 +113,24 @@ def measure(
     say_table(*rows)
     for line in findings:
         say(line)
-    if output:
-        write_table(
-            output,
-            by_unit.assign(**corrected).rename_axis(
-                [name or "unit" for name in by_unit.index.names]
-            ),
-        )
-        say(f"Wrote {output}")
-    if report:
-        from pauca.plot.neural import sparseness
-        from pauca.plot.page import render
+    outputs = list(filter(None, (output, report)))
+    with replacing_all(outputs) as drafts:
+        if output:
+            names = [name or "unit" for name in by_unit.index.names]
+            write_table(drafts[0], by_unit.assign(**corrected).rename_axis(names))
+        if report:
+            from pauca.plot.neural import sparseness
+            from pauca.plot.page import render
 
-        shown = (
-            "hoyer"
-            if negative == "keep" and (recording.means < 0).any(axis=None)
-            else "vinje_gallant"
-        )
-        figure = sparseness(
-            recording.means.to_numpy(float), by_stimulus[shown], by_unit[shown], _name(shown)
-        )
-        values = {"rows": rows, "findings": findings, "figure": figure, "conventions": conventions}
-        write_page(report, render("measures.html", source=table_file.name, **values))
-        say(f"Wrote {report}")
+            has_negatives = negative == "keep" and (recording.means < 0).any(axis=None)
+            shown = "hoyer" if has_negatives else "vinje_gallant"
+            means = recording.means.to_numpy(float)
+            figure = sparseness(means, by_stimulus[shown], by_unit[shown], _name(shown))
+            values = {"rows": rows, "findings": findings, "conventions": conventions}
+            page = render("measures.html", source=table_file.name, figure=figure, **values)
+            write_page(drafts[-1], page)
+    for path in outputs:
+        say(f"Wrote {path}")
 
 
 def _conventions(recording: Recording, negative: str, threshold: float) -> list[str]:

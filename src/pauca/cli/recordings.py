@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pauca.cli.columns import named
+from pauca.files.tables.dialect import named
 
 if TYPE_CHECKING:
     import pandas as pd

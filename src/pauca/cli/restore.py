@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pauca.cli.terminal import Jobs, about, check_outputs, counted, say
+from pauca.cli.tables import Sheet
+from pauca.cli.terminal import Jobs, about, counted, say
+from pauca.files.outputs import check_outputs
 
 if TYPE_CHECKING:
-    from pauca.files.exact_images import Picture
+    import numpy as np
 
-ImageFile = Annotated[Path, Argument(metavar="IMAGE", help="An image, or an .npy file of one.")]
+ImageFile = Annotated[
+    Path, Argument(metavar="IMAGE", help="An image or a stack, or an .npy or MATLAB file of one.")
+]
 Output = Annotated[Path, Option("--output", "-o", help="The image to write.")]
 
 
@@ -25,9 +32,10 @@ def denoise(
             min=0, help="The noise's standard deviation, in pixel values.  [default: estimated]"
         ),
     ] = None,
+    sheet: Sheet = None,
     jobs: Jobs = None,
 ) -> None:
-    """Remove noise from an image, and keep its depth and alpha channel.
+    """Remove noise from each slice and channel of an image, and keep all else.
 
     \b
     Example:
@@ -35,15 +43,18 @@ def denoise(
       pauca denoise scan.tif -o clean.tif --sigma 600
     """
     from pauca import images
-    from pauca.files.exact_images import write_picture
 
-    picture = _read(image_file, output)
-    with about(image_file):
-        if sigma is None:
-            sigma = images.estimate_noise(picture.pixels)
-            say(f"The noise has a standard deviation of about {sigma:.3g}")
-        pixels = images.denoise(picture.pixels, sigma, n_jobs=jobs, verbose=True)
-    write_picture(output, picture._replace(pixels=pixels))
+    sigmas = []
+
+    def restore(band: np.ndarray, verbose: bool) -> np.ndarray:
+        sigmas.append(images.estimate_noise(band) if sigma is None else sigma)
+        return images.denoise(band, sigmas[-1], n_jobs=jobs, verbose=verbose)
+
+    check_outputs([output], [image_file])
+    _restore(image_file, sheet, output, restore)
+    if sigma is None:
+        ends = dict.fromkeys(f"{end:.3g}" for end in (min(sigmas), max(sigmas)))
+        say(f"The noise has a standard deviation of about {' to '.join(ends)}")
     say(f"Wrote {output}")
 
 
@@ -53,6 +64,7 @@ def inpaint(
         Path, Argument(metavar="MASK", help="Of the same size: white where pixels are missing.")
     ],
     output: Output,
+    sheet: Sheet = None,
     jobs: Jobs = None,
 ) -> None:
     """Fill in an image's missing pixels, and leave the others as they are.
@@ -61,33 +73,55 @@ def inpaint(
     Example:
       pauca inpaint scratched.png scratches.png -o mended.png
     """
-    import numpy as np
-
     from pauca import images
-    from pauca.files.exact_images import read_picture, write_picture
 
-    picture = _read(image_file, output, mask_file)
+    check_outputs([output], [image_file, mask_file])
     with about(mask_file):
-        layers = np.atleast_3d(read_picture(mask_file).pixels).astype(np.float32)
-        has_alpha = layers.shape[2] % 2 == 0
-        shades = layers[..., : layers.shape[2] - has_alpha].max(axis=2)
-        if has_alpha and np.ptp(layers[..., -1]):  # strokes on a clear layer, in any colour
-            shades = layers[..., -1]
-        mask = shades > shades.max() / 2
-        if not mask.any():
-            raise ValueError("it marks no pixel; paint the missing ones white")
-    with about(image_file):
-        pixels = images.inpaint(picture.pixels, mask, n_jobs=jobs, verbose=True)
-    write_picture(output, picture._replace(pixels=pixels))
+        mask = _read_mask(mask_file)
+    _restore(image_file, sheet, output, partial(images.inpaint, mask=mask, n_jobs=jobs))
     say(f"Filled in {counted(int(mask.sum()), 'pixel')}, {mask.mean():.1%} of the image")
     say(f"Wrote {output}")
 
 
-def _read(image_file: Path, output: Path, *others: Path) -> Picture:
-    from pauca.files.exact_images import read_picture, require_format
+def _read_mask(path: Path) -> np.ndarray:
+    import numpy as np
 
-    check_outputs([output], [image_file, *others])
-    with about(image_file):
-        picture = read_picture(image_file)
-    require_format(output, picture.pixels)
-    return picture
+    from pauca.files.images import frames_of, open_image
+
+    with open_image(path) as image:
+        if image.n_frames > 1:
+            raise ValueError(f"it has {image.n_frames} frames; give one mask for all the slices")
+        (frame,) = frames_of(image, path)
+    layers = frame.pixels.astype(np.float32)
+    shades = layers[..., frame.bands[0]].max(axis=2)
+    if frame.zero_is_white:
+        shades = shades.max() - shades
+    if frame.alpha is not None and np.ptp(layers[..., frame.alpha]):  # strokes on a clear layer
+        shades = layers[..., frame.alpha]
+    if not (mask := shades > shades.max() / 2).any():
+        raise ValueError("it marks no pixel; paint the missing ones white")
+    return mask
+
+
+def _restore(
+    path: Path, variable: str | None, output: Path, restore: Callable[..., np.ndarray]
+) -> None:
+    """Restore each band of each frame alone. `restore` takes one, and `verbose`."""
+    from pauca.files.images import frames_of, open_image, require_format, write_image
+    from pauca.rows.progress import progress
+
+    with ExitStack() as stack:
+        with about(path):
+            image = stack.enter_context(open_image(path, variable))
+            frames = list(frames_of(image, path))
+        require_format(output, image, frames)
+        has_many = len(frames) * len(frames[0].bands) > 1
+        if has_many:
+            height, width, channels = frames[0].pixels.shape
+            size = f"{height:,} x {width:,} pixels, with {counted(channels, 'channel')}"
+            say(f"{counted(len(frames), 'frame')} of {size}", err=True)
+        with about(path), progress("Restoring", has_many) as advance:
+            for index, frame in enumerate(frames):
+                frames[index] = frame.changed(partial(restore, verbose=not has_many))
+                advance((index + 1) / len(frames))
+        write_image(output, image, frames)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from typer import Option
 
 from pauca.cli.terminal import about, say
+from pauca.files.tables.dialect import SEPARATORS, Dialect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,46 +22,79 @@ if TYPE_CHECKING:
 _Separator = StrEnum("_Separator", "comma semicolon tab pipe space")
 _Mark = StrEnum("_Mark", "point comma")
 
-Separator = Annotated[_Separator | None, Option(help="Of a table.  [default: worked out]")]
-Decimal = Annotated[_Mark | None, Option(help="Of a table.  [default: worked out]")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a table starts with names.")
-]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook with several.")]
-Missing = Annotated[
-    list[str] | None, Option(metavar="TEXT", help="A further way to write a gap, such as -999.")
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="Of a workbook, or a variable of a MATLAB file.")
 ]
 
 
-def read_file(
-    path: Path,
-    separator: str | None,
-    decimal: str | None,
-    header: bool | None,
-    sheet: str | None,
-    missing: list[str] | None = None,
-) -> TableFile:
-    from pauca.files.grids import SEPARATORS
-    from pauca.files.tables import Dialect, read_table
-
+def _dialect(
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="A further way to write a gap, as in -999 or q1:q9=99."),
+    ] = None,
+    not_missing: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="A real value that looks like a gap, as NA may."),
+    ] = None,
+    separator: Annotated[
+        _Separator | None, Option(help="Of a table.  [default: worked out]")
+    ] = None,
+    decimal: Annotated[_Mark | None, Option(help="Of a table.  [default: worked out]")] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether a table starts with names.")
+    ] = None,
+    sheet: Sheet = None,
+) -> Dialect:
     mark = {"point": ".", "comma": ","}.get(decimal or "")
-    dialect = Dialect(SEPARATORS.get(separator or ""), mark, header, sheet, missing or ())
+    between = SEPARATORS.get(separator or "")
+    return Dialect(between, mark, header, sheet, missing or (), not_missing or ())
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading a table, which reach it as one `dialect`."""
+    options = _parameters(_dialect)
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        dialect = _dialect(**{name: given.pop(name) for name in options})
+        command(**given, dialect=dialect)
+
+    parameters = _parameters(command) | options
+    del parameters["dialect"]
+    signature = inspect.Signature(list(parameters.values()))
+    with_options.__signature__ = signature  # type: ignore[attr-defined]
+    with_options.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+    return with_options
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    hints = get_type_hints(function, include_extras=True)
+    parameters = inspect.signature(function).parameters
+    return {name: each.replace(annotation=hints[name]) for name, each in parameters.items()}
+
+
+def read_file(path: Path, dialect: Dialect) -> TableFile:
+    """Read a table, and say what was worked out."""
+    from pauca.files.tables import read_table
+
     with about(path):
         table = read_table(path, dialect)
-    for note in table.notes:
+    n_rows, n_columns = table.frame.shape
+    size = f"{n_rows:,} rows and {n_columns:,} columns"
+    for note in [": ".join(filter(None, [size, ", ".join(table.form)])), *table.notes]:
         say(note, err=True)
     return table
 
 
 def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.DataFrame:
-    """The wanted columns, or else all that hold measurements."""
+    """Return the wanted columns, or else all that hold measurements."""
     import numpy as np
 
     from pauca.factors.column_names import numbers_rows
 
     frame = table.frame
-    table.require_clear(wanted or frame)
-    numbers = frame.select_dtypes("number").astype(float)
+    table.require_clear(set(wanted or frame))
+    numbers = frame.select_dtypes("number", exclude="timedelta").astype(float)
     if wanted is None:
         wanted = [name for name in numbers if not numbers_rows(name, numbers[name])]
         if not wanted:
@@ -67,6 +104,6 @@ def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.Data
     if len(places := np.argwhere(np.isinf(numbers[wanted].to_numpy()))):
         row, column = places[0]
         raise ValueError(f"column {wanted[column]!r} is infinite in row {row + 1} of the data")
-    if left_out := [repr(name) for name in frame if name not in wanted]:
+    if left_out := list(map(repr, frame.columns.difference(wanted, sort=False))):
         say(f"Left out the column(s) {', '.join(left_out)}", err=True)
     return numbers[wanted]

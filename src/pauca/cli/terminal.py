@@ -1,13 +1,14 @@
 """What the commands share: plain one-line messages, and checks on where they write."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pauca.saving.atomic import replacing, require_writable
+from pauca.rows.text import printable
+from pauca.saving.atomic import replacing
 
 Jobs = Annotated[
     int | None,
@@ -18,19 +19,15 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Rand
 
 def say(message: str, err: bool = False) -> None:
     """Print one line. Control characters in users' text are shown, not obeyed."""
-    typer.echo(_printable(message), err=err)
+    typer.echo(printable(message), err=err)
 
 
 def say_table(*rows: Sequence[str]) -> None:
     """Print rows in columns that line up."""
-    cells = [list(map(_printable, row)) for row in rows]
+    cells = [list(map(printable, row)) for row in rows]
     widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def describe(error: BaseException) -> str:
@@ -50,16 +47,6 @@ def about(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, outputs that cannot be written or that would replace an input."""
-    taken = {_identity(path) for path in inputs}
-    for path in outputs:
-        require_writable(path)
-        if _identity(path) in taken:
-            raise ValueError(f"{path} is named twice; writing it would replace the other file")
-        taken.add(_identity(path))
-
-
 def check_report(path: Path | None) -> None:
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{path}: a report's name must end in .html")
@@ -68,10 +55,6 @@ def check_report(path: Path | None) -> None:
 def write_page(path: Path, page: str) -> None:
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
-
-
-def _identity(path: Path) -> object:
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

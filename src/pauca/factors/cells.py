@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from sklearn.utils import check_array
 from pauca.rows.checks import is_plain, unmasked
 from pauca.rows.summaries import has_gaps
 
-_CONTAINERS = list | tuple | dict | set | np.ndarray
+_CONTAINERS = list | tuple | dict | set | bytes | np.ndarray
+_MOST_WHOLE_DIGITS = 309  # of a float, as Python's own decimals have no limit
 _TIMES = datetime.date | datetime.time | datetime.timedelta
 
 
@@ -133,6 +135,8 @@ def _filled(series: Any, gaps: np.ndarray, values: np.ndarray) -> Any:
     if series.dtype.is_integer():  # a small type must not wrap round
         limits = np.iinfo(str(series.dtype).lower())
         values = values.astype(float).clip(limits.min, limits.max)
+    if places := _decimal_digits(series):
+        values = _as_decimals(values, *places)
     if not series.implementation.is_pandas_like():
         new = nw.new_series(series.name, values.tolist(), backend=series.implementation)
         return series.scatter(gaps.tolist(), new.cast(series.dtype))
@@ -149,6 +153,23 @@ def _filled(series: Any, gaps: np.ndarray, values: np.ndarray) -> Any:
     return nw.from_native(native, series_only=True)
 
 
+def _decimal_digits(series: Any) -> tuple[int, int] | None:
+    """Return how many digits a column of decimals has in all, and after the point."""
+    if series.dtype == nw.Decimal:
+        return series.dtype.precision, series.dtype.scale
+    present = series.drop_nulls().to_list() if series.dtype == nw.Object else []
+    if present and all(isinstance(each, Decimal) and each.is_finite() for each in present):
+        scale = max(0, *(-each.as_tuple().exponent for each in present))
+        return _MOST_WHOLE_DIGITS + scale, scale
+    return None
+
+
+def _as_decimals(values: np.ndarray, precision: int, scale: int) -> np.ndarray:
+    most = Decimal(f"{'9' * precision}e-{scale}")
+    rounded = (Decimal(f"{value:.{scale}f}") for value in values.astype(float))
+    return np.array([min(max(each, most.copy_negate()), most) for each in rounded], object)
+
+
 def _can_hold(dtype: Any, labels: bool) -> bool:
     general = dtype in (nw.Object, nw.Categorical, nw.Enum)
     return general or (dtype in (nw.String, nw.Boolean) if labels else dtype.is_numeric())
@@ -158,10 +179,15 @@ def _dtype(series: Any) -> Any:
     if series.dtype.is_float():
         return None
     present = series.drop_nulls()
-    if series.dtype.is_integer():  # floats could not tell larger ones apart
-        return "identifier" if len(present) and present.max() > 2**53 else "integer"
-    if series.dtype == nw.Object and isinstance(next(iter(present), None), _CONTAINERS):
-        return "text"
+    if series.dtype.is_integer() or (series.dtype == nw.Decimal and not series.dtype.scale):
+        return (
+            "identifier" if len(present) and _are_long(present.min(), present.max()) else "integer"
+        )
+    if series.dtype == nw.Object and len(present):
+        if isinstance(next(iter(present)), _CONTAINERS):
+            return "text"
+        if pd.api.types.infer_dtype(cells := present.to_list()) == "integer" and _are_long(*cells):
+            return "identifier"
     native = str(getattr(series.to_native(), "dtype", ""))
     if native.startswith("Sparse"):
         raise ValueError(f"Column {series.name!r} is sparse; convert it with .sparse.to_dense()")
@@ -173,6 +199,11 @@ def _dtype(series: Any) -> Any:
     if series.dtype.is_numeric() or series.dtype in known or series.is_null().all():
         return None
     return "text"
+
+
+def _are_long(*numbers: Any) -> bool:
+    """Return whether floats could not tell such whole numbers apart."""
+    return any(abs(int(each)) > 2**53 for each in numbers)
 
 
 def _from_series(series: Any, dtype: Any) -> np.ndarray:

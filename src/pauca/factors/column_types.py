@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from pauca.factors.cells import Cells
-from pauca.factors.column_names import names_an_id, names_row_numbers
+from pauca.factors.column_names import kind_of_code, names_a_code
 from pauca.factors.columns import CARRIED, MODELLED, Binomial, Column
 
 _ROWS_TO_TRUST_LEVELS = 20
 _MOST_ORDINAL_LEVELS = 10
 _NUMBERS_TO_DOUBT_TEXT = 10
+_LEAST_CODE_DIGITS = 5  # text of so many digits in every cell is a postcode or the like
 _SKEWED = 1.0
 _LARGEST_LEAST_COUNT = 5  # where all values are larger, being whole hardly matters
 
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
-_CODE = re.compile(r"0\d+")
+_CODE = re.compile(r"0\d+|-?\d{16,}|\+[\d ]{8,}")  # digits that a number would not keep
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     rf"\d{{1,4}}[-/. ]+(\d\d?|{_MONTH})[-/., ]+\d{{1,4}}|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}}"
@@ -83,7 +84,7 @@ def most_distinct(cells: Cells, place: int, declared: Any, most_levels: int) -> 
     """How many different values a column may have, and still be taken as levels."""
     name = cells.names[place]
     is_declared = isinstance(declared, Mapping) and name in declared
-    grouped = is_declared or place in cells.labels or names_an_id(name)
+    grouped = is_declared or place in cells.labels or names_a_code(name)
     return most_levels if grouped else _MOST_ORDINAL_LEVELS
 
 
@@ -98,8 +99,7 @@ def _inspected(
     if place not in cells.labels:
         values, owners = np.unique(cells.numbers[present, place], return_inverse=True)
         counts = np.bincount(owners, weights[present])
-        distinct = len(values) == len(owners)
-        kind = declared or _kind_of_numbers(name, values, counts, distinct, most_levels, rescale)
+        kind = declared or _kind_of_numbers(name, values, counts, most_levels, rescale)
         return _column(name, kind, values.tolist(), counts, declared, most_levels)
     tally: dict[Any, float] = defaultdict(float)
     for label, weight in zip(cells.labels[place][present], weights[present].tolist(), strict=True):
@@ -125,16 +125,13 @@ def _kind_of_numbers(
     name: Any,
     values: np.ndarray,
     counts: np.ndarray,
-    distinct: bool,
     most_levels: int,
     rescale: bool,
 ) -> str:
     whole, rows = not (values % 1).any(), counts.sum()
-    if whole and isinstance(name, str):
-        if names_an_id(name):  # a repeated one names a group
-            return "categorical" if len(values) <= min(rows / 3, most_levels) else "identifier"
-        if names_row_numbers(name) and distinct and round(rows) == np.ptp(values) + 1:
-            return "identifier"
+    if kind := kind_of_code(name, values, counts):
+        names_groups = kind == "identifier" and len(values) <= min(rows / 3, most_levels)
+        return "categorical" if names_groups else kind
     enough = rows >= max(_ROWS_TO_TRUST_LEVELS, 4 * min(len(values), _MOST_ORDINAL_LEVELS))
     if values.tolist() == [0, 1] or (whole and enough and len(values) == 2):
         return "binary"
@@ -157,7 +154,9 @@ def _kind_of_labels(name: Any, levels: list[Any], counts: np.ndarray, most_level
     if texts and sum(bool(_DATE.fullmatch(text)) for text in texts) > 0.8 * len(texts):
         return "date"
     words = [text for text in texts if not _NUMBER.fullmatch(text)]
-    are_codes = any(map(_CODE.fullmatch, texts)) or names_an_id(name)
+    lengths = {len(text) if text.isdigit() else 0 for text in texts}
+    are_alike = len(lengths) == 1 and min(lengths) >= _LEAST_CODE_DIGITS
+    are_codes = are_alike or any(map(_CODE.fullmatch, texts)) or names_a_code(name)
     numbers = sum(not isinstance(level, str) for level in levels) + len(texts) - len(words)
     if texts and numbers >= max(_NUMBERS_TO_DOUBT_TEXT, len(words)) and not are_codes:
         raise ValueError(

@@ -103,8 +103,6 @@ def study(
     advance: Callable[[float], None] = lambda share: None,
     scheduler: Any = None,
 ) -> Study:
-    if table.shape[1] > MOST_COLUMNS:
-        raise ValueError(f"it has {table.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
     sample, numbers, columns = _sample(table, columns, scheduler)
     frame, numbers = (
         (sample, numbers) if isinstance(table, Source) else (table, np.arange(len(table)))
@@ -163,7 +161,8 @@ def _score_table(model: FactorAnalysis, frame: pd.DataFrame, *values: np.ndarray
     """What identifies each row, and its scores with their standard deviations."""
     names = [f"F{n}{end}" for end in ("", " sd") for n in range(1, 1 + model.n_components_)]
     scores = pd.DataFrame(np.hstack(values).round(4), columns=names)
-    given = frame[_identifiers(model)].reset_index(drop=True)
+    given = frame[_identifiers(model)]
+    given = given.reset_index(drop=not any(given.index.names), allow_duplicates=True)
     given = given.rename(columns={name: f"{name} (given)" for name in ("row", *names)})
     return pd.concat([given, scores], axis=1)
 

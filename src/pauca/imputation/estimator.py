@@ -86,6 +86,8 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                     X, _, counts, typical = survey(source, size, self.columns, MOST_LEVELS, runner)
                 cells, chosen = read_cells(X), random.permutation(np.flatnonzero(typical))
             else:
+                if len(getattr(X, "shape", ())) == 2:
+                    _require_width(X.shape[1])  # before a frame's columns are read one by one
                 cells = read_cells(X)
                 counts, chosen = np.ones(len(cells.numbers)), _sample(cells, random)
             columns = describe(cells, self.columns, counts, MOST_LEVELS)
@@ -239,9 +241,13 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def _sample_size(n_columns: int) -> int:
+def _require_width(n_columns: int) -> None:
     if n_columns > MOST_COLUMNS:
         raise ValueError(f"X has {n_columns:,} columns, but the limit is {MOST_COLUMNS:,}")
+
+
+def _sample_size(n_columns: int) -> int:
+    _require_width(n_columns)
     return int(np.clip(_FITTED_CELLS // n_columns, _LEAST_FITTED_ROWS, _MOST_FITTED_ROWS))
 
 

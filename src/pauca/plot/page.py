@@ -7,8 +7,11 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 from matplotlib.figure import Figure
 from PIL import Image
+
+from pauca.rows.text import printable
 
 
 def render(template: str, **values: Any) -> str:
@@ -18,11 +21,19 @@ def render(template: str, **values: Any) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
+        finalize=_printable,
     )
     pages.filters["png"] = _data_url
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # users' labels may be in any script
         return pages.get_template(template).render(values)
+
+
+def _printable(value: object) -> object:
+    """Spell out the control characters in whatever a page shows, as the terminal does."""
+    if isinstance(value, Markup):  # the template's own, made of values that passed through here
+        return value
+    return printable(str(value))
 
 
 def _data_url(picture: Figure | np.ndarray) -> str:

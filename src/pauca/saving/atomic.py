@@ -1,11 +1,11 @@
-"""Write a file whole or not at all."""
+"""Write files and folders whole or not at all."""
 
 import errno
 import os
-import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,56 +23,8 @@ def require_writable(path: str | os.PathLike[str]) -> None:
         raise PermissionError(errno.EACCES, "it may not be written", str(path))
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only if the `with` block succeeds."""
-    require_writable(path)
-    target = Path(os.path.realpath(path))
-    draft = _draft_for(target)
-    try:
-        with draft.open("x+b") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):  # such as a full disk
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Likewise for a folder. An old one may hold only what this function put there."""
-    target = Path(os.path.realpath(path))
-    require_replaceable(path)
-    draft, old = _draft_for(target), _draft_for(target)
-    draft.mkdir()
-    try:
-        yield draft
-        names = sorted(each.name for each in draft.iterdir())
-        (draft / _MARK).write_text("\n".join(names))
-        require_replaceable(path)
-        if target.exists():
-            shutil.copymode(target, draft)
-            target.rename(old)
-        draft.rename(target)
-    except OSError as error:
-        if error.errno and str(error.filename or draft).startswith(str(draft)):
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        raise
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        for leftover in draft, old:
-            shutil.rmtree(leftover, ignore_errors=True)
-
-
 def require_replaceable(folder: Path) -> None:
+    """Refuse a folder that holds anything but what `replacing_folder` put there."""
     if not folder.exists():
         require_writable(folder)
         return
@@ -82,5 +34,61 @@ def require_replaceable(folder: Path) -> None:
         raise FileExistsError(errno.EEXIST, message, str(folder))
 
 
-def _draft_for(target: Path) -> Path:
-    return target.with_name(f".pauca-{secrets.token_hex(8)}.tmp")
+@contextmanager
+def replacing_all(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """Yield names for drafts, which take the places of `paths` only if the `with` block succeeds.
+
+    A draft has the name of its path, in a hidden folder beside it, and may be a file or a folder.
+    """
+    targets = [Path(os.path.realpath(path)) for path in paths]
+    with ExitStack() as stack:
+        drafts = []
+        for path, target in zip(paths, targets, strict=True):
+            room = tempfile.mkdtemp(".tmp", ".pauca-", target.parent)
+            stack.callback(shutil.rmtree, room, ignore_errors=True)
+            drafts.append(Path(room, path.name))
+        try:
+            yield drafts
+            for path, draft in zip(paths, drafts, strict=True):
+                (require_replaceable if draft.is_dir() else require_writable)(path)
+            for draft, target in zip(drafts, targets, strict=True):
+                _move(draft, target)
+        except OSError as error:
+            for path, draft in zip(paths, drafts, strict=True):
+                if error.errno and str(error.filename or draft).startswith(str(draft)):
+                    raise OSError(error.errno, error.strerror, str(path)) from error  # a full disk
+            raise
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a new file that takes the place of `path` only if the `with` block succeeds."""
+    require_writable(path)
+    with replacing_all([Path(path)]) as (draft,), draft.open("x+b") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Yield a new folder that takes the place of `path` only if the `with` block succeeds."""
+    require_replaceable(path)
+    with replacing_all([path]) as (draft,):
+        draft.mkdir()
+        yield draft
+        names = sorted(each.name for each in draft.iterdir())
+        (draft / _MARK).write_text("\n".join(names))
+
+
+def _move(draft: Path, target: Path) -> None:
+    if target.exists():
+        shutil.copymode(target, draft)
+    old = draft.with_name(f"{draft.name}.old")
+    try:
+        if target.is_dir():  # which, unlike a file, cannot be replaced in one step
+            target.rename(old)
+        draft.replace(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)

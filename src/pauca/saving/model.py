@@ -136,6 +136,10 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
             return {"array": key}
     place = f"{type(value).__module__}:{type(value).__qualname__}"
     if place not in _NAMES:
+        from pauca.saving.labels import as_parts  # which imports pandas
+
+        if parts := as_parts(value):
+            return {"label": _pack(parts, arrays)}
         raise TypeError(f"A model file cannot hold {value!r}; use numbers or strings")
     state = {name: _pack(item, arrays) for name, item in vars(value).items()}
     return {"class": _NAMES[place], "state": state}
@@ -155,6 +159,10 @@ def _unpack(packed: Any, archive: Any) -> Any:
             return random
         case {"objects": items}:
             return np.array(_unpack(items, archive), object)
+        case {"label": parts}:
+            from pauca.saving.labels import from_parts
+
+            return from_parts(*_unpack(parts, archive))
         case {"array": key}:
             return archive[key]
         case {"class": name, "state": state} if name in _CLASSES:

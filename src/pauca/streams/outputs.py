@@ -65,7 +65,7 @@ def number_shards(folder: Path, names: Sequence[str]) -> None:
     """Give them names that sort in order and show when one is missing, and remove all else."""
     digits, kept = max(5, len(str(len(names)))), set(names)
     for stray in [path for path in folder.iterdir() if path.name not in kept]:
-        stray.unlink(missing_ok=True)  # left by a worker that was killed
+        shutil.rmtree(stray, ignore_errors=True)  # the draft of a worker that was killed
     for number, name in enumerate(names, 1):
         numbered = f"part-{number:0{digits}}-of-{len(names):0{digits}}{Path(name).suffix}"
         (folder / name).rename(folder / numbered)

@@ -1,7 +1,9 @@
 """Parquet files as shards, and frames written to one. This needs pyarrow."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -18,26 +20,33 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("parquet files need pyarrow; run pip install pyarrow") from error
 
+_DECIMAL128_DIGITS = 38
 _BUFFER_BYTES = 2**16  # for each column; without a buffer, a whole row group is read at once
 
 
 @dataclass(frozen=True)
 class Parquet(Shard):
+    """A file whose blocks are Arrow tables, in the schema that it shares with its fellows."""
+
     path: Path
     edges: np.ndarray  # of its row groups
-    schema: Any
+    schema: pa.Schema
+    index: pd.RangeIndex  # stands in for an index column that only its fellows store
 
     @property
     def units(self) -> np.ndarray:
         return self.edges
 
-    def _blocks(self, block_rows: int) -> Iterator[Any]:
-        try:
-            yield from self._decoded(block_rows)
-        except (LookupError, TypeError, NotImplementedError) as error:
-            raise ValueError(f"it is damaged ({error})") from error
+    def _blocks(self, block_rows: int) -> Iterator[pa.Table]:
+        with _reporting_damage():
+            for batch, numbers in self._batches(block_rows):
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                index = pa.array(self.index.start + self.index.step * numbers)
+                ordered = [columns.get(each.name, index).cast(each.type) for each in self.schema]
+                yield pa.table(ordered, schema=self.schema)
 
-    def _decoded(self, block_rows: int) -> Iterator[Any]:
+    def _batches(self, block_rows: int) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+        """Yield the wanted rows, with their numbers in the file."""
         groups = [
             i for i, ends in enumerate(pairwise(self.edges)) if len(clipped(self.runs, *ends))
         ]
@@ -47,10 +56,10 @@ class Parquet(Shard):
                 stop = self.edges[stretch[0]]
                 for batch in file.iter_batches(block_rows, stretch.tolist(), use_threads=False):
                     start, stop = stop, stop + len(batch)
-                    wanted = numbers_in(clipped(self.runs, start, stop)) - start
+                    wanted = numbers_in(clipped(self.runs, start, stop))
                     if len(wanted):
-                        batch = batch if len(wanted) == len(batch) else batch.take(wanted)
-                        yield _rows(batch.cast(self.schema))
+                        is_whole = len(wanted) == len(batch)
+                        yield batch if is_whole else batch.take(wanted - start), wanted
                     if stop >= self.runs[-1, 1]:
                         return
                 if stop < self.edges[stretch[-1] + 1]:
@@ -58,44 +67,116 @@ class Parquet(Shard):
 
 
 def parquet_shards(paths: Sequence[Path]) -> list[Shard]:
-    """They share one schema, where integers in some and floats in others make floats."""
-    shards: list[Parquet] = []
-    schema = None
+    """Open files under one schema, in which integers in some and floats in others make floats."""
+    schema, layouts = None, []
     for path in paths:
-        with naming(path):
+        with naming(path), _reporting_damage():
             footer = _footer(path)
             own = footer.schema.to_arrow_schema()
-            schema = schema or own
-            if own.names != schema.names:
-                odd = set(own.names) ^ set(schema.names)
-                how = f"in {min(odd)!r}" if odd else "in their order"
-                raise ValueError(f"its columns differ from those of {paths[0].name}, {how}")
-            try:
-                schema = pa.unify_schemas([schema, own], promote_options="permissive")
-            except pa.ArrowTypeError as error:
-                raise ValueError(f"its types differ from the earlier shards' ({error})") from error
-        edges = np.cumsum(
-            [0, *(footer.row_group(i).num_rows for i in range(footer.num_row_groups))]
+            sizes = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
+            layouts.append((np.cumsum([0, *sizes]), index := _range_index(own)))
+            if len(paths) > 1 and index.name is not None:
+                own = _with_index_column(own, index.name)
+            schema = own if schema is None else _unified(schema, own, paths[0].name)
+    return [
+        Parquet(
+            str(path), edges[None, [0, -1]], path.absolute(), edges, schema, index, prepare=_rows
         )
-        shards.append(Parquet(str(path), np.array([[0, edges[-1]]]), path.absolute(), edges, None))
-    return [replace(shard, schema=schema) for shard in shards]
+        for path, (edges, index) in zip(paths, layouts, strict=True)
+    ]
+
+
+def data_positions(schema: pa.Schema) -> list[int]:
+    """Return the positions of the columns, other than those that hold a frame's index."""
+    index = _index_entries(schema)
+    return [position for position, name in enumerate(schema.names) if name not in index]
+
+
+def as_frame(table: pa.Table) -> pd.DataFrame:
+    """Return the rows with their index, in dtypes that hold every value exactly."""
+    with _reporting_damage():
+        frame = table.to_pandas(types_mapper=_steady_dtype, use_threads=False)
+        if stored := [name for name in _index_entries(table.schema) if isinstance(name, str)]:
+            frame.index = table.select(stored).to_pandas(use_threads=False).index
+    return frame
 
 
 def write_parquet(file: BinaryIO, blocks: Iterable[Any]) -> None:
-    """A row group for each block."""
-    tables = map(_table, blocks)
-    first = next(tables)
-    with pq.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table.cast(first.schema))
+    """Write arrays, frames or Arrow tables, with a row group for each."""
+    blocks = iter(blocks)
+    index = getattr(first := next(blocks), "index", None)
+    has_index = isinstance(index, pd.Index) and (
+        any(index.names) or type(index) is not pd.RangeIndex
+    )
+    table = _table(first, has_index)
+    with pq.ParquetWriter(file, table.schema) as writer:
+        writer.write_table(table)
+        for block in blocks:
+            writer.write_table(_table(block, has_index).cast(table.schema))
 
 
-def _table(block: Any) -> Any:
+def _table(block: Any, has_index: bool) -> pa.Table:
     frame = pd.DataFrame(block) if isinstance(block, np.ndarray) else block
-    if not isinstance(frame, pd.DataFrame):
-        return pa.table(frame)
-    return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=any(frame.index.names))
+    if isinstance(frame, pd.DataFrame):
+        return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=has_index)
+    return frame if isinstance(frame, pa.Table) else pa.table(frame)
+
+
+def _unified(schema: pa.Schema, other: pa.Schema, first_file: str) -> pa.Schema:
+    """Return a schema that holds both. Only one of them need store its index as a column."""
+    names, others = ([each.names[at] for at in data_positions(each)] for each in (schema, other))
+    if names != others:
+        odd = set(names) ^ set(others)
+        how = f"in {min(odd)!r}" if odd else "in their order"
+        raise ValueError(f"its columns differ from those of {first_file}, {how}")
+    if len(other) > len(schema):
+        schema, other = other, schema
+    try:
+        pair = [_as_plain_as(schema, other), _as_plain_as(other, schema)]
+        return pa.unify_schemas(pair, promote_options="permissive")
+    except pa.ArrowTypeError as error:
+        raise ValueError(f"its types differ from the earlier shards' ({error})") from error
+
+
+def _as_plain_as(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
+    """Return the schema with plain values in each categorical column where `other` has them."""
+    plain = {each.name for each in other if not pa.types.is_dictionary(each.type)}
+    plain -= {each.name for each in other if pa.types.is_null(each.type)}
+    for position, field in enumerate(schema):
+        if pa.types.is_dictionary(field.type) and field.name in plain:
+            schema = schema.set(position, field.with_type(field.type.value_type))
+    return schema
+
+
+def _index_entries(schema: pa.Schema) -> list[Any]:
+    """Return pandas's note of each level of the index: a column's name, or a range."""
+    return (schema.pandas_metadata or {}).get("index_columns", [])
+
+
+def _range_index(schema: pa.Schema) -> pd.RangeIndex:
+    for entry in _index_entries(schema):
+        if isinstance(entry, dict):
+            return pd.RangeIndex(entry["start"], entry["stop"], entry["step"], name=entry["name"])
+    return pd.RangeIndex(0)
+
+
+def _with_index_column(schema: pa.Schema, name: Any) -> pa.Schema:
+    """Return the schema that pandas writes when it stores a named range as a column."""
+    stored = pa.Schema.from_pandas(pd.DataFrame(index=pd.Index([0], name=name)))
+    notes = schema.pandas_metadata
+    notes["index_columns"] = stored.pandas_metadata["index_columns"]
+    notes["columns"] += stored.pandas_metadata["columns"]
+    return schema.append(stored.field(0)).with_metadata(
+        schema.metadata | {b"pandas": json.dumps(notes)}
+    )
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, NotImplementedError) as error:
+        raise ValueError(f"it is damaged ({error})") from error
 
 
 def _footer(path: Path) -> Any:
@@ -111,22 +192,26 @@ def _read_footer(path: Path, *version: int) -> Any:
         raise ValueError(f"it is cut short, or is not a parquet file ({error})") from error
 
 
-def _rows(batch: Any) -> Any:
-    """A lone column of lists, as vectors are often saved, is an array."""
-    if batch.num_columns > 1 or not hasattr(batch[0], "value_lengths"):
-        return batch.to_pandas(types_mapper=_steady_dtype, use_threads=False)
-    if batch[0].null_count or len(batch[0].value_lengths().unique()) > 1:
+def _rows(table: pa.Table) -> pd.DataFrame | np.ndarray:
+    """Return a frame, or an array for a lone column of lists, as vectors are often saved."""
+    first, *others = data_positions(table.schema) or [0]
+    if others or not hasattr(lists := table.column(first).chunk(0), "value_lengths"):
+        return as_frame(table)
+    if lists.null_count or len(lists.value_lengths().unique()) > 1:
         raise ValueError("its lists differ in length")
-    return batch[0].flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1)
+    return lists.flatten().to_numpy(zero_copy_only=False).reshape(len(table), -1)
 
 
-def _steady_dtype(kind: Any) -> Any:
-    """One that does not depend on whether a block has gaps."""
+def _steady_dtype(kind: pa.DataType) -> Any:
+    """Return a dtype that does not depend on whether a block has gaps."""
     if pa.types.is_integer(kind):
         return pd.api.types.pandas_dtype(str(kind).capitalize().replace("Uint", "UInt"))
     if pa.types.is_boolean(kind):
         return pd.BooleanDtype()
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return pd.StringDtype()
+    if pa.types.is_decimal(kind):  # narwhals knows only those of 128 bits, and objects
+        fits = kind.precision <= _DECIMAL128_DIGITS
+        return pd.ArrowDtype(pa.decimal128(kind.precision, kind.scale)) if fits else None
     steady = pa.types.is_floating, pa.types.is_dictionary, pa.types.is_timestamp, pa.types.is_null
     return None if any(test(kind) for test in steady) else pd.ArrowDtype(kind)

@@ -68,6 +68,14 @@ class Source:
         changed = (replace(s, prepare=partial(_both, s.prepare, change)) for s in self._shards)
         return Source(changed, self._given)
 
+    def as_stored(self) -> "Source":
+        """Return the same rows in their files' own types, which for parquet are Arrow tables."""
+        return Source((replace(shard, prepare=None) for shard in self._shards), self._given)
+
+    def read(self) -> Any:
+        """Return all the rows at once."""
+        return read(self._shards, len(self))
+
     def rows_in(self, cells: int) -> int:
         return max(1, cells // self.shape[1])
 

@@ -1,0 +1,59 @@
+"""Columns in which a blank is an answer and no missing value: tick boxes and remarks."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from pauca.files.tables.labels import holds_labels
+from pauca.files.tables.table import TableFile, listed
+
+_TICKS = np.arange(1, 100)  # a ticked box holds a label, 1, or the number of its option
+_NAMES_REMARKS = re.compile(
+    r"(?<![a-z])(comments?|remarks?|notes?|feedback|specify|open.ended|bemerkung(en)?"
+    r"|kommentare?|commentaires?|remarques?|comentarios?|observaciones)(?![a-z])|_text$",
+    re.IGNORECASE,
+)
+_LONGEST_NAME = 3  # words; a longer name is a question, which may well ask about comments
+
+
+def carry_blank_answers(table: TableFile) -> None:
+    """Mark the tick boxes and remarks as columns that are not to be modelled, and say so."""
+    shares = table.frame.isna().mean()
+    with_blanks = table.frame.loc[:, (shares > 0) & (shares < 1)]
+    numbers = with_blanks.select_dtypes("number", exclude="timedelta")
+    values = numbers.to_numpy(float, na_value=np.nan)
+    least, most = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    ticks = numbers.columns[(least == most) & np.isin(least, _TICKS)].tolist()
+    remarks = []
+    for name, cells in with_blanks.drop(columns=numbers.columns).items():
+        if _has_one_label(cells):
+            ticks.append(name)
+        elif holds_labels(cells) and _holds_remarks(name, cells, shares.median()):
+            remarks.append(name)
+    for names, kind, reason in (
+        (ticks, "ignored", "have one value or none, as tick boxes do"),
+        (remarks, "text", "hold remarks"),
+    ):
+        if names:
+            table.carried |= dict.fromkeys(names, kind)
+            table.notes.append(
+                f"Blanks are no gaps in {listed(names)}, which {reason}; a --type overrules that"
+            )
+
+
+def _has_one_label(cells: pd.Series) -> bool:
+    if holds_labels(cells):
+        return len({str(each).strip().casefold() for each in cells.dropna().unique()}) == 1
+    return pd.api.types.infer_dtype(cells) == "boolean" and bool(cells.dropna().all())
+
+
+def _holds_remarks(name: str, cells: pd.Series, usual_share: float) -> bool:
+    """Judge by the name, or else by how seldom the column is filled and how wordy it is."""
+    blank_share, labels = cells.isna().mean(), [str(each) for each in cells.dropna().unique()]
+    is_named = _NAMES_REMARKS.search(name.rpartition(" - ")[2])
+    if is_named and (len(name.split()) <= _LONGEST_NAME or blank_share > 1 / 2):
+        return True
+    sentences = [each for each in labels if each.count(" ") > 1 or each.endswith((".", "!"))]
+    is_wordy = len(sentences) > len(labels) / 2
+    return blank_share > (1 / 2 if is_wordy else 3 / 4) and blank_share > usual_share + 1 / 4

@@ -1,0 +1,17 @@
+"""Users' text, made safe to show."""
+
+import unicodedata
+
+_JOINERS = "\u200c\u200d"  # invisible, but a part of Persian and Indic words
+
+
+def printable(text: str) -> str:
+    """Return the text with its control characters spelled out, so that nothing obeys them."""
+    if text.isprintable():
+        return text
+    return "".join(each if _is_harmless(each) else repr(each)[1:-1] for each in text)
+
+
+def _is_harmless(character: str) -> bool:
+    is_space = unicodedata.category(character) == "Zs"
+    return character.isprintable() or is_space or character in _JOINERS
