@@ -218,7 +218,7 @@ class _Labels:
         return pd.Series(labels, dtype=object), doubt
 
     def _quotes_tell(self, index: int, spelling: str) -> bool:
-        """Return whether labels are quoted without need and this gap is bare, which is how R writes them."""
+        """Return whether labels are quoted without need and this gap is bare, as in R."""
         column = self._columns[index]
         plain = [each for each in column.texts if not set(each) & set(',;|\t"\n')]
         label = min(set(plain) - column.gaps, key=lambda each: (" " in each, each), default=None)
