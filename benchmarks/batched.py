@@ -9,9 +9,9 @@ from references import objective
 
 import pauca
 from benchmarks.measuring import header, race, row
-from pauca.rows.devices import Device
+from pauca._core.devices import Device
 from pauca.sparse.coding import codes_for
-from pauca.sparse.goal import Goal
+from pauca.sparse.solvers.goal import Goal
 
 EXCESS = 1e-5  # of the mean objective
 

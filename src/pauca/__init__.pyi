@@ -7,14 +7,14 @@ from . import networks as networks
 from . import penalties as penalties
 from . import plot as plot
 from .factors.analysis import FactorAnalysis as FactorAnalysis
-from .factors.columns import Binomial as Binomial
 from .factors.comparison import compare as compare
 from .factors.hnfa import HNFA as HNFA
 from .factors.mixture import FactorMixture as FactorMixture
-from .factors.sparse_coding import BayesianSparseCoding as BayesianSparseCoding
+from .ica.estimator import ICA as ICA
 from .imputation.estimator import Imputer as Imputer
 from .saving.model import load as load
+from .sparse.bayesian.estimator import BayesianSparseCoding as BayesianSparseCoding
 from .sparse.coding import encode as encode
 from .sparse.estimator import SparseCoding as SparseCoding
-from .sparse.ica import ICA as ICA
 from .streams.applying import stream as stream
+from .tables.columns import Binomial as Binomial

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from pauca._core.checks import require_choice, require_number
+from pauca._core.order import random_from
 from pauca.codes.making import binarise, random_words, require_sizes
 from pauca.codes.theory import willshaw_capacity, willshaw_spurious
-from pauca.rows.checks import require_choice, require_number
-from pauca.rows.order import random_from
 
 __all__ = [
     "CovarianceMemory",

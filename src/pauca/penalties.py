@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pauca.rows.checks import require_number
+from pauca._core.checks import require_number
 
 __all__ = ["L1", "Cauchy", "ElasticNet", "Penalty", "Power"]
 

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.rows.checks import is_plain, require_finite, unmasked
+from pauca._core.checks import is_plain, require_finite, unmasked
 from pauca.saving.model import Savable
 
 

@@ -67,7 +67,7 @@ def test_impute_shards(run, table):
 
 
 def test_factors_of_shards_score_every_row(run, table, monkeypatch):
-    monkeypatch.setattr("pauca.factors.study.MOST_ROWS", 400)
+    monkeypatch.setattr("pauca.reports.factor_study.MOST_ROWS", 400)
     assert "Found 1 factor" in run("factors", "table", "-o", "out", "--linear", "--missing=-999")[1]
     scores = pd.read_parquet("out/scores.parquet")
     assert_array_equal(scores.id, table.id)

@@ -63,10 +63,10 @@ def test_factors_removes_no_scores_but_its_own(run):
 @pytest.mark.parametrize(
     ("command", "failing"),
     [
-        ("factors in.csv -o out --linear", "pauca.plot.factor_report.render"),
-        ("factors shards -o out --linear", "pauca.plot.factor_report.render"),
-        ("learn in.csv -o m.npz --report m.html", "pauca.plot.dictionary_report.render"),
-        ("measure in.csv -o units.csv --report m.html", "pauca.plot.page.render"),
+        ("factors in.csv -o out --linear", "pauca.reports.factors.render"),
+        ("factors shards -o out --linear", "pauca.reports.factors.render"),
+        ("learn in.csv -o m.npz --report m.html", "pauca.reports.dictionary.render"),
+        ("measure in.csv -o units.csv --report m.html", "pauca.reports.page.render"),
     ],
 )
 def test_a_late_failure_leaves_all_the_earlier_results(run, monkeypatch, command, failing):

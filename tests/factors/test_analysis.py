@@ -11,8 +11,8 @@ from sklearn import decomposition
 from sklearn.base import clone
 
 from pauca import Binomial, FactorAnalysis
-from pauca.factors import study
 from pauca.factors.rotations import matched, oblimin
+from pauca.reports import factor_study as study
 
 
 def with_covariance(cov, n_rows):
@@ -154,7 +154,7 @@ def test_starting_from_a_sample_changes_nothing(monkeypatch, weakest):
     X = random.standard_normal((8000, 3)) * [1, 1, weakest] @ random.standard_normal((3, 12))
     X = np.where(random.random(X.shape) < 0.3, np.nan, X + random.standard_normal(X.shape))
     quick = [FactorAnalysis(size).fit(X) for size in (3, None)]
-    monkeypatch.setattr("pauca.factors.linear_search._SAMPLE_ROWS", 10**6)
+    monkeypatch.setattr("pauca.factors.search.linear._SAMPLE_ROWS", 10**6)
     for model in quick:
         assert model.cost_ == pytest.approx(clone(model).fit(X).cost_, abs=2)
 

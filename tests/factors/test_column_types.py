@@ -8,8 +8,8 @@ from scipy import integrate, stats
 
 from pauca import HNFA, FactorAnalysis, FactorMixture, compare
 from pauca.blocks import Censored, Moments
-from pauca.factors.cells import read_cells
-from pauca.factors.column_types import describe
+from pauca.tables.cells import read_cells
+from pauca.tables.describing import describe
 
 RANDOM, N = np.random.default_rng(0), 200
 DAYS = pd.date_range("2020-01-01", periods=N)

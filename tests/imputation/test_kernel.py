@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import softmax
 
-from pauca.factors.cells import read_cells
-from pauca.factors.columns import Column
 from pauca.imputation.clusters import _packed
 from pauca.imputation.coding import Coding
+from pauca.tables.cells import read_cells
+from pauca.tables.columns import Column
 
 SIZE, CLUSTERS, FREEDOM = 13, 11, 15.0
 

@@ -2,7 +2,7 @@ import numpy as np
 from numba import njit
 from numpy.testing import assert_allclose
 
-from pauca.kernels.active_set import append, empty_set, remove, solve
+from pauca.sparse.solvers.kernels.active_set import append, empty_set, remove, solve
 
 
 @njit

@@ -6,7 +6,7 @@ import pytest
 
 PROGRAM = """
 import os
-from pauca.kernels.jit import kernel
+from pauca._kernels.jit import kernel
 
 @kernel
 def twice(x):

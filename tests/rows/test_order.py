@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pauca.rows.order import Shuffled
+from pauca._core.order import Shuffled
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 10, 64, 210, 9973])

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info
 
-from pauca.rows.workers import Workers
+from pauca._core.workers import Workers
 
 
 @pytest.mark.parametrize("n_jobs", [1, 4, -1, -99])

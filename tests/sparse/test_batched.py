@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from references import objective, planted, recovered, relative_gap
 
 import pauca
+from pauca._core.devices import on_host
 from pauca.penalties import ElasticNet, Power
-from pauca.rows.devices import on_host
 
 ELSEWHERE = array_api_strict.Device("device1")
 
@@ -18,7 +18,7 @@ def put(request, monkeypatch):
     if request.param == "strict":
         return lambda values: array_api_strict.asarray(values, device=ELSEWHERE)
     torch = pytest.importorskip("torch")
-    monkeypatch.setattr("pauca.rows.devices.Device.shares_memory", False)
+    monkeypatch.setattr("pauca._core.devices.Device.shares_memory", False)
     return lambda values: torch.asarray(
         values, device="cuda" if torch.cuda.is_available() else "cpu"
     )

@@ -15,10 +15,10 @@ from references import planted, recovered
 from sklearn import clone
 
 import pauca
-from pauca.factors.survey import survey
 from pauca.saving.checkpoint import Checkpoint
 from pauca.streams import runners
 from pauca.streams.source import Source
+from pauca.tables.sampling import survey
 
 pytestmark = pytest.mark.usefixtures("small_limits")
 

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pauca._kernels.jit import kernel
+from pauca._kernels.lanes import WIDTH
+from pauca._kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
+from pauca._kernels.simd import load, store, zeros
 from pauca.blocks.block import Reply
 from pauca.blocks.gaussian import require_exp
 from pauca.blocks.matrices import row_sums
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.observations import Observation
-from pauca.kernels.jit import kernel
-from pauca.kernels.lanes import WIDTH
-from pauca.kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
-from pauca.kernels.simd import load, store, zeros
 
 _NODES = 8  # enough, as a cell narrows its own mean to less than the noise
 _STEEPNESS = 1.702  # the logistic function of this times x is within 0.01 of the normal integral

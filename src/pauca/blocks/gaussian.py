@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy.linalg
 
+from pauca._core.checks import require_choice
+from pauca._kernels.jit import kernel
 from pauca.blocks.block import Block, Reply, Step, Variable, WiringError, as_block, shape_of
 from pauca.blocks.matrices import (
     diagonal,
@@ -16,8 +18,6 @@ from pauca.blocks.matrices import (
     times,
 )
 from pauca.blocks.messages import Moments, Shape, Slopes
-from pauca.kernels.jit import kernel
-from pauca.rows.checks import require_choice
 
 _FLAT = -230.0  # the log-precision that keeps a point estimate finite where the data say nothing
 

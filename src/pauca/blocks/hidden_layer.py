@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from pauca._kernels.dense import aligned_zeros, as_kernel_array, padded
+from pauca._kernels.lanes import WIDTH, lanes
 from pauca.blocks.block import Function, Reply, WiringError
 from pauca.blocks.gaussian import Gaussian
 from pauca.blocks.hidden_layer_kernel import Rows, Units, layer_pairs, layer_slopes
@@ -18,8 +20,6 @@ from pauca.blocks.matrices import filled_out
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.pairs import unpacked
 from pauca.blocks.stack import Stack
-from pauca.kernels.dense import aligned_zeros, padded, readable
-from pauca.kernels.lanes import WIDTH, lanes
 
 
 class HiddenLayer(Function):
@@ -83,8 +83,8 @@ class HiddenLayer(Function):
 
     def backward(self, slopes: Slopes, *parents: Moments) -> Reply:
         (rows, weights), (n_rows, size) = _inputs(*parents), self.shape
-        (n_units, width), by_pairs = weights.shape, readable(np.atleast_2d(slopes.pairs).T)
-        given = rows, weights, readable(filled_out(slopes.mean, self.shape)), by_pairs
+        (n_units, width), by_pairs = weights.shape, as_kernel_array(np.atleast_2d(slopes.pairs).T)
+        given = rows, weights, as_kernel_array(filled_out(slopes.mean, self.shape)), by_pairs
 
         @cache
         def run(for_weights: bool) -> tuple[Rows, np.ndarray, np.ndarray]:
@@ -112,7 +112,7 @@ class HiddenLayer(Function):
 def _inputs(s: Moments, weights: Moments, offset: Moments) -> tuple[Rows, np.ndarray]:
     cov = filled_out(s.cov, s.mean.shape + s.mean.shape[-1:]).reshape(len(s.mean), -1)
     parts = s.mean, cov, offset.mean, filled_out(offset.var, offset.mean.shape)
-    return Rows(*map(readable, parts)), readable(weights.mean)
+    return Rows(*map(as_kernel_array, parts)), as_kernel_array(weights.mean)
 
 
 def _room(rows: Rows) -> tuple[Rows, Units]:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca.kernels.elementary import decay
-from pauca.kernels.jit import kernel, routine
-from pauca.kernels.lanes import WIDTH, add, at, gather, put, scatter
-from pauca.kernels.simd import load, root, store, zeros
+from pauca._kernels.elementary import exp_neg
+from pauca._kernels.jit import kernel, routine
+from pauca._kernels.lanes import WIDTH, add, at, gather, put, scatter
+from pauca._kernels.simd import load, root, store, zeros
 
 
 class Rows(NamedTuple):
@@ -136,7 +136,7 @@ def _take_in(rows: Rows, first: int, B: np.ndarray, x: Rows, units: Units) -> No
             put(units.cross, i * k + a, cross)
             m, variance = m + at(x.s, a) * B[i, a], variance + cross * B[i, a]
         inverse = 1 / (1 + 2 * variance)
-        f = decay(m * m * inverse) * root(inverse)
+        f = exp_neg(m * m * inverse) * root(inverse)
         put(units.m, i, m)
         put(units.g, i, 1 + 2 * variance)
         put(units.f, i, f)
@@ -153,7 +153,7 @@ def _two_units(B: np.ndarray, x: Rows, units: Units, i: int, j: int) -> tuple[An
     inverse = 1 / (at(units.g, i) * at(units.g, j) - off * off)
     u_i = (at(units.g, j) * m_i - off * m_j) * inverse
     u_j = (at(units.g, i) * m_j - off * m_i) * inverse
-    return decay(u_i * m_i + u_j * m_j) * root(inverse), inverse, u_i, u_j, off
+    return exp_neg(u_i * m_i + u_j * m_j) * root(inverse), inverse, u_i, u_j, off
 
 
 @routine

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from pauca._kernels.dense import as_kernel_array
+from pauca._kernels.elementary import exp_neg, logarithm
+from pauca._kernels.jit import kernel, routine
+from pauca._kernels.lanes import WIDTH, at, gather, lanes, put, scatter
+from pauca._kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
+from pauca._kernels.simd import largest, load, store, zeros
 from pauca.blocks.matrices import filled_out, joint_shape
 from pauca.blocks.messages import Moments
-from pauca.kernels.dense import readable
-from pauca.kernels.elementary import decay, logarithm
-from pauca.kernels.jit import kernel, routine
-from pauca.kernels.lanes import WIDTH, at, gather, lanes, put, scatter
-from pauca.kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
-from pauca.kernels.simd import largest, load, store, zeros
 
 _NODES = 32
 
@@ -26,8 +26,8 @@ def logistic_moments(logit: Moments) -> np.ndarray:
 def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
     """An upper bound on the mean of log-sum-exp, and the class probabilities that go with it."""
     shape, size = logits.mean.shape, logits.mean.shape[-1]
-    means = readable(logits.mean.reshape(-1, size))
-    covs = readable(filled_out(logits.cov, (*shape, size)).reshape(len(means), -1))
+    means = as_kernel_array(logits.mean.reshape(-1, size))
+    covs = as_kernel_array(filled_out(logits.cov, (*shape, size)).reshape(len(means), -1))
     out = np.empty((len(means), size + 1))
     _tilt(means, covs, tuple(lanes(size, size * size, size + 1, size)), out)
     return out[:, -1].reshape(shape[:-1]), out[:, :-1].reshape(shape)
@@ -74,7 +74,7 @@ def _soft_max(logits: np.ndarray, out: np.ndarray) -> Any:
     for i in range(len(logits)):
         top = max(top, at(logits, i))
     for i in range(len(logits)):
-        put(out, i, decay(top - at(logits, i)))
+        put(out, i, exp_neg(top - at(logits, i)))
         total += at(out, i)
     for i in range(len(logits)):
         put(out, i, at(out, i) * (1 / total))

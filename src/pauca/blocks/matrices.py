@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pauca.kernels.dense import readable
-from pauca.kernels.jit import kernel
-from pauca.kernels.simd import store
-from pauca.kernels.sweep import WIDTH, sweep
+from pauca._kernels.dense import as_kernel_array
+from pauca._kernels.jit import kernel
+from pauca._kernels.simd import store
+from pauca._kernels.sweep import WIDTH, sweep
 
 joint_shape = lru_cache(1024)(np.broadcast_shapes)
 
@@ -45,8 +45,8 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     shape = joint_shape(matrices.shape[:-1], vectors.shape)
     result, size = np.empty(shape), shape[-1]
     _multiply(
-        readable(filled_out(matrices, (*shape, size))).reshape(-1, size, size),
-        readable(filled_out(vectors, shape)).reshape(-1, size),
+        as_kernel_array(filled_out(matrices, (*shape, size))).reshape(-1, size, size),
+        as_kernel_array(filled_out(vectors, shape)).reshape(-1, size),
         result.reshape(-1, size),
     )
     return result
@@ -66,7 +66,7 @@ def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Inverses and log-determinants. The latter is NaN where a matrix is not positive definite."""
     count, size = math.prod(matrices.shape[:-2]), matrices.shape[-1]
     inverses, log_dets = np.empty((count, size, size)), np.zeros(count)
-    _invert(readable(matrices.reshape(count, size, size)), inverses, log_dets)
+    _invert(as_kernel_array(matrices.reshape(count, size, size)), inverses, log_dets)
     return inverses.reshape(matrices.shape), log_dets.reshape(matrices.shape[:-2])
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pauca._core.order import random_from
 from pauca.blocks.block import Block, Function, Reply, Term, Variable, WiringError, slopes_from
 from pauca.blocks.fitting import Move, descend
 from pauca.blocks.messages import Moments, Slopes, gather
-from pauca.rows.order import random_from
 
 _MOST_TRIES = 8
 

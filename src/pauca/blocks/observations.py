@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pauca._core.checks import as_matrix, require_finite
+from pauca._core.summaries import has_gaps, without_gaps
 from pauca.blocks.block import Reply, Term, as_block, broadcast
 from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
 from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.blocks.matrices import plus_diagonal, row_sums
 from pauca.blocks.messages import Moments, Slopes
-from pauca.rows.checks import as_matrix, require_finite
-from pauca.rows.summaries import has_gaps, without_gaps
 
 
 class Observation(Term):

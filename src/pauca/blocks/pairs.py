@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from pauca.kernels.dense import readable
-from pauca.kernels.jit import kernel
+from pauca._kernels.dense import as_kernel_array
+from pauca._kernels.jit import kernel
 
 _BLOCK = 32  # matrices, which stay in the cache while their pairs are gone through
 _lower_triangle = lru_cache(64)(np.tril_indices)
@@ -59,7 +59,7 @@ def _counts(n_pairs: int) -> np.ndarray:
 
 
 def _stacks(array: np.ndarray, ndim: int) -> np.ndarray:
-    return readable(array).reshape(-1, *array.shape[-ndim:])
+    return as_kernel_array(array).reshape(-1, *array.shape[-ndim:])
 
 
 @kernel

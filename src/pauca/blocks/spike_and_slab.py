@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from pauca._kernels.dense import as_kernel_array
+from pauca._kernels.elementary import exp_neg
+from pauca._kernels.jit import kernel
 from pauca.blocks.block import Reply, Step, Variable, as_block, shape_of
 from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
 from pauca.blocks.logistic import logistic_moments
 from pauca.blocks.matrices import diagonal
 from pauca.blocks.messages import Moments, Slopes
-from pauca.kernels.dense import readable
-from pauca.kernels.elementary import decay
-from pauca.kernels.jit import kernel
 
 _ZERO = Moments(np.zeros(()))
 
@@ -84,7 +84,7 @@ class SpikeAndSlab(Variable):
             [full + each for each in (slopes.mean, self.mean, from_data, var, prior_odds)]
         )
         chance, mean = _take_turns(
-            given.reshape(5, -1, size), readable(cov.reshape(-1, size, size))
+            given.reshape(5, -1, size), as_kernel_array(cov.reshape(-1, size, size))
         ).reshape(2, *self.shape)
 
         def step(shares: np.ndarray) -> Slab:
@@ -104,7 +104,7 @@ def _take_turns(given: np.ndarray, covs: np.ndarray) -> np.ndarray:
             var = variances[n, unit]
             mean = var * (from_data[n, unit] * values[n, unit] - gradient[unit])
             log_odds = prior_odds[n, unit] + mean * mean / (2 * var)
-            odds = decay(abs(log_odds))
+            odds = exp_neg(abs(log_odds))
             chance = (1.0 if log_odds > 0 else odds) / (1 + odds)
             result[0, n, unit], result[1, n, unit] = chance, mean
             change = 2 * (chance * mean - values[n, unit])

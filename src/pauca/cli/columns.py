@@ -60,7 +60,7 @@ def prepared(
 
 
 def _type(text: str, frame: pd.DataFrame, name: str) -> Any:
-    from pauca.factors.columns import Binomial
+    from pauca.tables.columns import Binomial
 
     if text.startswith("binomial"):
         trials = text.removeprefix("binomial").removeprefix(":")

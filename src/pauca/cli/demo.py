@@ -46,9 +46,9 @@ def _table(files: list[Path], jobs: int | None) -> None:
     import numpy as np
     from sklearn.datasets import load_wine
 
-    from pauca.factors.study import study
+    from pauca._core.progress import progress
     from pauca.files.tables.writing import write_table
-    from pauca.rows.progress import progress
+    from pauca.reports.factor_study import study
 
     frame, cultivars = load_wine(return_X_y=True, as_frame=True)
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05)
@@ -66,7 +66,7 @@ def _photographs(page_file: Path, model_file: Path, jobs: int | None) -> None:
     from skimage import data
 
     from pauca.images import PatchRecipe
-    from pauca.plot.dictionary_report import dictionary_report
+    from pauca.reports.dictionary import dictionary_report
     from pauca.sparse.estimator import SparseCoding
 
     recipe, random = PatchRecipe(), np.random.default_rng(0)

@@ -61,7 +61,7 @@ def encode(
       pauca encode model.npz signals.npy -o codes.npy
       pauca encode model.npz shards/ -o codes/ --scheduler tcp://localhost:8786
     """
-    from pauca.rows.progress import progress
+    from pauca._core.progress import progress
     from pauca.saving.model import is_model_file
     from pauca.streams.applying import stream
     from pauca.streams.outputs import write_file
@@ -107,7 +107,7 @@ def encode(
 
 
 def _coder(path: Path, alpha: Any, n_nonzero: Any, max_error: Any) -> Any:
-    from pauca.rows.checks import require_number
+    from pauca._core.checks import require_number
     from pauca.saving.model import load
 
     model = load(path)
@@ -128,9 +128,9 @@ def _bare(rows: Any) -> Any:
 
 def _patches(model: Any, path: Path, stride: int | None) -> Iterator[tuple[np.ndarray, float]]:
     """Yield blocks of patches from each band of each frame, with the share that is done."""
+    from pauca._core.workers import blocks
     from pauca.files.images import frames_of, open_image
     from pauca.images.patching import corners, windows
-    from pauca.rows.workers import blocks
 
     with open_image(path) as image:
         if not hasattr(model, "recipe_"):

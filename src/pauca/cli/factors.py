@@ -18,7 +18,7 @@ from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.tables.dialect import Dialect
 
 if TYPE_CHECKING:
-    from pauca.factors.study import Study
+    from pauca.reports.factor_study import Study
 
 _Rotation = StrEnum("_Rotation", "promax oblimin varimax none")
 FILES = ("scores.csv", "loadings.csv", "model.npz", "report.html")
@@ -66,9 +66,9 @@ def factors(
       pauca factors survey.csv -o results
       pauca factors survey.csv -o results --columns q1:q25 --factors 5
     """
-    from pauca.factors.study import MOST_COLUMNS, scores_of, study
+    from pauca._core.progress import progress
     from pauca.files.tables.writing import write_table
-    from pauca.rows.progress import progress
+    from pauca.reports.factor_study import MOST_COLUMNS, scores_of, study
     from pauca.streams.applying import check_output, stream
 
     if output.is_file():
@@ -114,7 +114,7 @@ def factors(
 def write_study(found: Study, source: str, notes: list[str], *paths: Path) -> None:
     """Write the loadings, the model and the report, to three paths in that order."""
     from pauca.files.tables.writing import write_table
-    from pauca.plot.factor_report import factor_report
+    from pauca.reports.factors import factor_report
 
     loadings, model, report = paths
     page = factor_report(found, source, notes)

@@ -149,7 +149,7 @@ def learn(
     with replacing_all(outputs) as drafts:
         model.save(drafts[0])
         if report:
-            from pauca.plot.dictionary_report import dictionary_report
+            from pauca.reports.dictionary import dictionary_report
 
             photograph = next(read_frames(files[0])) if recipe else None
             names = model.__dict__.pop("feature_names_in_", ())
@@ -166,8 +166,8 @@ def _sample_patches(files: list[Path], recipe: PatchRecipe, count: int, seed: in
     """An equal share from each file, with one image in memory at a time."""
     import numpy as np
 
+    from pauca._core.progress import progress
     from pauca.files.images import frames_of, open_image
-    from pauca.rows.progress import progress
 
     for path in files:
         with about(path), open_image(path):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca.cli.columns import Ignored
-from pauca.cli.recordings import Recording, from_long, from_wide, is_long
 from pauca.cli.tables import read_file, reads_tables
 from pauca.cli.terminal import (
     about,
@@ -21,6 +20,7 @@ from pauca.cli.terminal import (
 )
 from pauca.files.outputs import check_outputs
 from pauca.files.tables.dialect import Dialect, named
+from pauca.reports.recordings import Recording, from_long, from_wide, is_long
 from pauca.saving.atomic import replacing_all
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def measure(
             write_table(drafts[0], by_unit.assign(**corrected).rename_axis(names))
         if report:
             from pauca.plot.neural import sparseness
-            from pauca.plot.page import render
+            from pauca.reports.page import render
 
             has_negatives = negative == "keep" and (recording.means < 0).any(axis=None)
             shown = "hoyer" if has_negatives else "vinje_gallant"

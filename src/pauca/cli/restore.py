@@ -107,8 +107,8 @@ def _restore(
     path: Path, variable: str | None, output: Path, restore: Callable[..., np.ndarray]
 ) -> None:
     """Restore each band of each frame alone. `restore` takes one, and `verbose`."""
+    from pauca._core.progress import progress
     from pauca.files.images import frames_of, open_image, require_format, write_image
-    from pauca.rows.progress import progress
 
     with ExitStack() as stack:
         with about(path):

@@ -82,10 +82,10 @@ def only_signals(source: Source, dialect: Dialect, wanted: list[str] | None = No
 
 def telling_rows(frames: Source, dialect: Dialect, scheduler: str | None) -> TableFile:
     """Return rows that stand for the source's columns, as they show every label and extreme."""
-    from pauca.factors.survey import survey
     from pauca.files.tables.reading import examine
     from pauca.files.tables.table import TableFile
     from pauca.streams.runners import running
+    from pauca.tables.sampling import survey
 
     with running(scheduler, frames, None) as runner:
         rows = survey(frames, _n_telling(frames), None, _MOST_SPELLINGS, runner).rows

@@ -90,7 +90,7 @@ def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.Data
     """Return the wanted columns, or else all that hold measurements."""
     import numpy as np
 
-    from pauca.factors.column_names import numbers_rows
+    from pauca.tables.codes import numbers_rows
 
     frame = table.frame
     table.require_clear(set(wanted or frame))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pauca.rows.text import printable
+from pauca._core.text import printable
 from pauca.saving.atomic import replacing
 
 Jobs = Annotated[

@@ -11,9 +11,9 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.special import entr
 from scipy.stats import spearmanr
 
+from pauca._core.checks import require_number
 from pauca.codes.making import binarise, shares
 from pauca.codes.robustness import word_numbers
-from pauca.rows.checks import require_number
 
 _MOST_SUBSETS, _MOST_ITEMS = 5000, 5000
 

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from pauca.rows.checks import as_matrix, require_finite, require_number
-from pauca.rows.order import random_from
+from pauca._core.checks import as_matrix, require_finite, require_number
+from pauca._core.order import random_from
 
 MOST_CELLS = 2**30
 

@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 from sklearn.linear_model import RidgeClassifier
 from sklearn.utils import check_array, check_random_state
 
-from pauca.rows.checks import require_number
+from pauca._core.checks import require_number
 
 
 def is_separable(code: Any, labels: ArrayLike) -> bool:

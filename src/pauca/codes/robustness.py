@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
+from pauca._core.checks import require_number
+from pauca._core.order import random_from
+from pauca._core.workers import blocks
 from pauca.codes.making import binarise, random_words, shares
-from pauca.rows.checks import require_number
-from pauca.rows.order import random_from
-from pauca.rows.workers import blocks
 
 
 class Interference(NamedTuple):

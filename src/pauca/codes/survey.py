@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from pauca._core.checks import require_number
 from pauca.codes import making, readout, robustness, theory
-from pauca.rows.checks import require_number
 
 
 def against_density(n_units: int = 100, random_state: Any = 0) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from decimal import Decimal, localcontext
 from math import comb
 from numbers import Integral
 
-from pauca.rows.checks import require_number
+from pauca._core.checks import require_number
 
 
 def capacity(n_units: int, n_active: int | None = None) -> int:

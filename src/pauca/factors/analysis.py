@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
+from pauca._core.checks import require_choice, require_number
+from pauca._core.workers import Workers
 from pauca.factors import rotations
 from pauca.factors.base import FactorModel, row_weights
 from pauca.factors.complete_rows import Posterior
 from pauca.factors.inference import Fitted
-from pauca.factors.linear_search import fit_linear
 from pauca.factors.network import Network, State
+from pauca.factors.search.linear import fit_linear
 from pauca.factors.table import Table
-from pauca.rows.checks import require_choice, require_number
-from pauca.rows.workers import Workers
 
 _SILENT = 1e-4  # a factor whose squared loadings add up to less has no direction to turn
 

@@ -12,24 +12,24 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pauca._core.checks import require_number
+from pauca._core.workers import Workers
 from pauca.blocks.matrices import diagonal, filled_out
-from pauca.factors.cells import Cells, fill_gaps, make_table, read_cells
-from pauca.factors.columns import Column
 from pauca.factors.complete_rows import Posterior
-from pauca.factors.filling import fillings, matching_cells
 from pauca.factors.inference import Fitted
 from pauca.factors.layout import MOST_LEVELS, Layout, model_columns
 from pauca.factors.network import Network
 from pauca.factors.passes import Passes, Standing
 from pauca.factors.sampling import draw_columns
-from pauca.factors.survey import survey
 from pauca.factors.table import Table
-from pauca.rows.checks import require_number
-from pauca.rows.workers import Workers
 from pauca.saving.checkpoint import Checkpoint
 from pauca.streams.applying import mean_score, streamable
 from pauca.streams.runners import Runner, running
 from pauca.streams.source import Source, is_streamed
+from pauca.tables.cells import Cells, fill_gaps, make_table, read_cells
+from pauca.tables.columns import Column
+from pauca.tables.filling import fillings, matching_cells
+from pauca.tables.sampling import survey
 from pauca.transformer import Transformer
 
 _SAMPLE_CELLS = 2**21

@@ -7,16 +7,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from pauca._core.checks import require_number
+from pauca._core.workers import Workers
 from pauca.factors.analysis import FactorAnalysis
 from pauca.factors.base import FactorModel
-from pauca.factors.cells import Cells, read_cells
-from pauca.factors.columns import CARRIED, Column
 from pauca.factors.hnfa import HNFA
 from pauca.factors.layout import Layout, model_columns
 from pauca.factors.mixture import FactorMixture
-from pauca.factors.sparse_coding import BayesianSparseCoding
-from pauca.rows.checks import require_number
-from pauca.rows.workers import Workers
+from pauca.sparse.bayesian.estimator import BayesianSparseCoding
+from pauca.tables.cells import Cells, read_cells
+from pauca.tables.columns import CARRIED, Column
 
 _WIDEST_SPARSE = 64  # columns
 

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pauca._core.checks import require_choice, require_number
 from pauca.factors.base import FactorModel
 from pauca.factors.network import Network
-from pauca.factors.nonlinear_search import fit_nonlinear
+from pauca.factors.search.nonlinear import fit_nonlinear
 from pauca.factors.table import Table
-from pauca.rows.checks import require_choice, require_number
 
 
 class HNFA(FactorModel):

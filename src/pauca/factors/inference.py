@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pauca._core.summaries import has_gaps
+from pauca._core.workers import Workers
 from pauca.factors.complete_rows import CompleteRows, Posterior
 from pauca.factors.network import PER_ROW, Estimate, Network, State, shared_part
 from pauca.factors.table import Table
-from pauca.rows.summaries import has_gaps
-from pauca.rows.workers import Workers
 
 _BLOCK_CELLS = 2**20
 _MOST_BLOCK_ROWS = 4000  # at a power of two, the lines of `pairs` would evict each other from cache

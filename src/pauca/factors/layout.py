@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from pauca._core.summaries import distinct_rows, has_gaps, mean_and_sd, resolution, standardised
 from pauca.factors import scales
-from pauca.factors.cells import Cells
-from pauca.factors.column_types import describe, require_varying
-from pauca.factors.columns import CARRIED, Column
 from pauca.factors.table import Group, Table
-from pauca.rows.summaries import distinct_rows, has_gaps, mean_and_sd, resolution, standardised
+from pauca.tables.cells import Cells
+from pauca.tables.columns import CARRIED, Column
+from pauca.tables.describing import describe, require_varying
 
 MOST_LEVELS = 100  # a soft-max keeps levels^2 numbers a row
 MOST_RESCALED_COLUMNS = 50

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from pauca._core.checks import require_number
 from pauca.factors.base import FactorModel
 from pauca.factors.complete_rows import Posterior
-from pauca.factors.mixture_search import fit_mixture
 from pauca.factors.network import Network
+from pauca.factors.search.mixture import fit_mixture
 from pauca.factors.table import Table
-from pauca.rows.checks import require_number
 from pauca.streams.applying import streamable
 
 

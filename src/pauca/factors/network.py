@@ -9,7 +9,7 @@ Each row has features, which feed one linear read-out and then one likelihood a 
 A network takes its sizes and its starting point from a `State`.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from pauca.blocks import (
     Stack,
     Variable,
 )
+from pauca.blocks.estimate import Estimate
 from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.factors.table import Group, Table
 
@@ -46,11 +47,6 @@ _THRESHOLD_NOISE = {
     "binomial": np.pi**2 / 3,
     "categorical": np.pi**2 / 6,
 }
-
-
-class Estimate(NamedTuple):
-    mean: np.ndarray
-    spread: Any = 1e-3  # variances, or covariances
 
 
 State = dict[str, Estimate]
@@ -107,7 +103,7 @@ class Network:
                 "hidden", Estimate(np.zeros(()), 1 / self._start_precision("hidden noise"))
             )
             features = HiddenLayer(
-                factors, layer, noise, start=start.mean, start_spread=start.spread
+                factors, layer, noise, start=start.mean, start_spread=start.variance
             )
             self.variables["hidden"] = features.offset
             return features, prior

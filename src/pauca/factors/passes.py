@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pauca._core.workers import Workers
 from pauca.blocks import Model
 from pauca.blocks.messages import Slopes
 from pauca.blocks.tilt import Tilt
-from pauca.factors.cells import read_cells
 from pauca.factors.inference import Fitted
 from pauca.factors.layout import Layout
 from pauca.factors.network import Network
 from pauca.factors.table import Table
-from pauca.rows.workers import Workers
 from pauca.streams.runners import Runner
 from pauca.streams.shards import take
 from pauca.streams.source import BLOCK_CELLS, Source
+from pauca.tables.cells import read_cells
 
 # In sweeps. Where the cost is nearly flat, a long fit follows the tilt too far.
 _STAGES = 1, 6, 43

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import polar
 from scipy.optimize import linear_sum_assignment, minimize
 
-from pauca.sparse.ica import ICA
+from pauca.ica.estimator import ICA
 
 
 def canonical(loadings: np.ndarray, uniquenesses: np.ndarray) -> np.ndarray:

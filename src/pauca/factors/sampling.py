@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import expit
 
 from pauca.factors import scales
-from pauca.factors.columns import CARRIED, Column
 from pauca.factors.inference import Fitted
 from pauca.factors.layout import Layout
+from pauca.tables.columns import CARRIED, Column
 
 
 def draw_columns(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from pauca.factors.columns import Column
+from pauca.tables.columns import Column
 
 CENSORED = ("count", "ordinal")
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.linalg
 
-from pauca.rows.summaries import has_gaps, mean_and_sd, standardised
+from pauca._core.summaries import has_gaps, mean_and_sd, standardised
 
 _RIDGE = 1e-14  # above rounding, for dependent columns, and far below any noise level
 

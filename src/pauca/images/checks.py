@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pauca.rows.checks import unmasked
+from pauca._core.checks import unmasked
 
 
 def as_image(values: ArrayLike) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pauca.rows.checks import as_matrix, require_finite
-from pauca.rows.workers import blocks
+from pauca._core.checks import as_matrix, require_finite
+from pauca._core.workers import blocks
 
 _OCTAVE = np.sqrt(np.log(2) / 2) / np.pi
 _STEPS, _PADDING = 25, 4

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from pauca._core.workers import Workers
 from pauca.blocks.matrices import diagonal, invert
 from pauca.images.groups_kernel import LARGEST, MARGIN, cut_out, lay_back, similar_patches
 from pauca.images.patching import corners
-from pauca.rows.workers import Workers
 
 LEAST_SIDE = 64 + LARGEST  # the widest search must fit
 _BATCH = 32  # groups; their arrays then stay in the cache

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pauca.kernels.jit import kernel
-from pauca.kernels.simd import load, store, tagged, zeros
+from pauca._kernels.jit import kernel
+from pauca._kernels.simd import load, store, tagged, zeros
 
 MARGIN = 32
 LARGEST = 8  # side of a patch

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from pauca._core.checks import as_matrix, result_dtype
+from pauca._core.workers import blocks
+from pauca._kernels.dense import as_kernel_array
+from pauca._kernels.jit import kernel
 from pauca.images.checks import as_image
-from pauca.kernels.dense import readable
-from pauca.kernels.jit import kernel
-from pauca.rows.checks import as_matrix, result_dtype
-from pauca.rows.workers import blocks
 
 Pair = int | Sequence[int]
 
@@ -68,7 +68,9 @@ def assemble(patches: ArrayLike, shape: Sequence[int], size: Pair, stride: Pair 
         raise ValueError(f"A stride of {stride} leaves gaps between patches of size {size}")
     means, counts = np.zeros((2, shape[0], shape[1] * channels))
     for part in blocks(len(rows), max(1, 2**18 // rows.shape[1])):
-        _average_in(readable(rows[part]), part.start, tops, lefts * channels, height, means, counts)
+        _average_in(
+            as_kernel_array(rows[part]), part.start, tops, lefts * channels, height, means, counts
+        )
     return means.reshape(shape).astype(result_dtype(rows))
 
 

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from skimage.color import gray2rgb, rgb2gray
 from skimage.util import img_as_float32
 
+from pauca._core.checks import require_finite
 from pauca.images.checks import as_image
 from pauca.images.patching import windows
 from pauca.images.whitening import whiten
-from pauca.rows.checks import require_finite
 
 
 @dataclass(frozen=True)

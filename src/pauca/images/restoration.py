@@ -8,13 +8,13 @@ import numpy as np
 import scipy.ndimage
 from numpy.typing import ArrayLike
 
+from pauca._core.checks import require_finite, require_number
+from pauca._core.progress import progress
+from pauca._core.workers import Workers
 from pauca.images.checks import as_image
 from pauca.images.groups import LEAST_SIDE, Grouping, Groups
 from pauca.images.groups_kernel import MARGIN
 from pauca.images.noise import noise_level
-from pauca.rows.checks import require_finite, require_number
-from pauca.rows.progress import progress
-from pauca.rows.workers import Workers
 
 _TILE, _HALO = 1024, 40
 

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike
 
+from pauca._core.checks import require_finite, result_dtype
 from pauca.images.checks import as_image
-from pauca.rows.checks import require_finite, result_dtype
 
 _CUTOFF = 0.4  # cycles a pixel
 

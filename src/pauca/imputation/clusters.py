@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from pauca._kernels.dense import aligned_zeros, padded
+from pauca._kernels.sweep import WIDTH
 from pauca.blocks.matrices import diagonal, invert, plus_diagonal
 from pauca.imputation import kernel
 from pauca.imputation.coding import Coded, Coding
 from pauca.imputation.partitions import first_sums, partition
-from pauca.kernels.dense import aligned_zeros, padded
-from pauca.kernels.sweep import WIDTH
 
 _STEPS, _MOST_LEAPS = 6, 12
 _FREEDOM, _GAUSSIAN_FREEDOM = 15.0, 1e6

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from pauca.factors.cells import Cells
-from pauca.factors.columns import CARRIED, Column
-from pauca.rows.summaries import mean_and_sd
+from pauca._core.summaries import mean_and_sd
+from pauca.tables.cells import Cells
+from pauca.tables.columns import CARRIED, Column
 
 _KNOTS = 65
 _STRAIGHT = np.arange(_KNOTS, dtype=float)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pauca.factors.cells import Cells
 from pauca.imputation.clusters import Clusters
 from pauca.imputation.coding import Coding
 from pauca.imputation.networks import Factors
+from pauca.tables.cells import Cells
 
 Member = Clusters | Factors
 

@@ -10,21 +10,21 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from pauca.factors.cells import Cells, fill_gaps, frame_like, read_cells
-from pauca.factors.column_types import describe, require_varying
-from pauca.factors.columns import CARRIED
-from pauca.factors.filling import fillings, limits, matching_cells
-from pauca.factors.survey import survey
+from pauca._core.checks import require_choice, require_number
+from pauca._core.workers import Workers
 from pauca.imputation.coding import Coding
 from pauca.imputation.ensemble import Member
 from pauca.imputation.stacking import interval
 from pauca.imputation.training import Trainer
-from pauca.rows.checks import require_choice, require_number
-from pauca.rows.workers import Workers
 from pauca.saving.model import Savable
 from pauca.streams.applying import streamable
 from pauca.streams.runners import running
 from pauca.streams.source import Source, is_streamed
+from pauca.tables.cells import Cells, fill_gaps, frame_like, read_cells
+from pauca.tables.columns import CARRIED
+from pauca.tables.describing import describe, require_varying
+from pauca.tables.filling import fillings, limits, matching_cells
+from pauca.tables.sampling import survey
 
 MODELS = ("linear", "mixture", "hnfa")
 MOST_LEVELS, MOST_COLUMNS = 1000, 20_000

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pauca._kernels.dense import aligned_zeros, padded
+from pauca._kernels.elementary import exp_neg, logarithm
+from pauca._kernels.jit import kernel, routine
+from pauca._kernels.simd import largest, load, store, total, zeros
+from pauca._kernels.sweep import WIDTH, sweep
 from pauca.imputation.coding import Coded, Plan
-from pauca.kernels.dense import aligned_zeros, padded
-from pauca.kernels.elementary import decay, logarithm
-from pauca.kernels.jit import kernel, routine
-from pauca.kernels.simd import largest, load, store, total, zeros
-from pauca.kernels.sweep import WIDTH, sweep
 
 _NEGLIGIBLE = 3e-3  # a cluster's probability; the likeliest of 256 is above it
 _GAUSS_HERMITE = ((-(3**0.5), 1 / 6), (0.0, 2 / 3), (3**0.5, 1 / 6))
@@ -212,7 +212,7 @@ def _condition(coded: Coded, n: int, model: Lanes, row: Row) -> int:
         top = max(top, largest(log_chances))
     sums = zeros(chances, WIDTH)
     for first in range(0, len(chances), WIDTH):
-        store(chances, first, decay(top - load(chances, first, WIDTH)))
+        store(chances, first, exp_neg(top - load(chances, first, WIDTH)))
         sums += load(chances, first, WIDTH)
     for first in range(0, len(chances), WIDTH):
         store(chances, first, load(chances, first, WIDTH) * (1 / total(sums)))
@@ -300,7 +300,7 @@ def _weigh_levels(plan: Plan, column: int, row: Row, prior: tuple) -> int:
         row.levels[level - first], top = weight, max(top, weight)
     whole = 0.0
     for level in range(n_levels):
-        row.levels[level] = decay(top - row.levels[level])
+        row.levels[level] = exp_neg(top - row.levels[level])
         whole += row.levels[level]
     for level in range(n_levels):
         row.levels[level] /= whole

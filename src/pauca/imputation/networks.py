@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pauca.factors.inference import Fitted
-from pauca.factors.linear_search import fit_linear, from_axes, roughly_fitted
 from pauca.factors.network import Network
-from pauca.factors.nonlinear_search import fit_nonlinear
+from pauca.factors.search.linear import fit_linear, from_axes, roughly_fitted
+from pauca.factors.search.nonlinear import fit_nonlinear
 from pauca.factors.table import Group, Table
 from pauca.imputation import kernel
 from pauca.imputation.coding import Coded, Coding

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pauca._kernels.jit import kernel
 from pauca.imputation.coding import Coded, Plan
-from pauca.kernels.jit import kernel
 
 _EVENNESS = 1.2  # the shape of the gamma distribution of the columns' scales
 

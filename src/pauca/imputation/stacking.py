@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import ndtri
 
-from pauca.factors.cells import Cells
 from pauca.imputation.coding import Coding
+from pauca.tables.cells import Cells
 
 _FOLD_SHARE = 0.045  # of the known cells
 _SMALL_TABLE = 4000  # cells; it needs twice the folds to have checks enough

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca.factors.cells import Cells
-from pauca.factors.columns import Column
+from pauca._core.workers import Workers
 from pauca.imputation import networks
 from pauca.imputation.clusters import Clusters, fit_clusters, fit_single
 from pauca.imputation.coding import Coded, Coding
 from pauca.imputation.ensemble import Ensemble, Family, Member
 from pauca.imputation.stacking import Checks
-from pauca.rows.workers import Workers
+from pauca.tables.cells import Cells
+from pauca.tables.columns import Column
 
 WIDEST_MIXTURE = 200  # coordinates
 _CHECKED_ROWS = 2500

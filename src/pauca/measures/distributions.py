@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr
 
+from pauca._core.checks import require_number
 from pauca.measures.formulas import require_rates
 from pauca.measures.sums import sums_of
 from pauca.measures.vectors import Negative, Vectors
-from pauca.rows.checks import require_number
 
 _LONGEST_SIMULATED = 2000  # beyond it, sqrt(n) times the distance no longer depends on n
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from pauca._core.checks import require_number
 from pauca.measures.sums import Sums, sums_of
 from pauca.measures.vectors import Negative, Vectors
 from pauca.penalties import L1, Penalty
-from pauca.rows.checks import require_number
 
 _CONSTANT = 1e-26  # a relative variance that rounding of the mean alone can give
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pauca._core.checks import as_matrix, require_finite
 from pauca.measures.formulas import gini, hoyer, kurtosis
-from pauca.rows.checks import as_matrix, require_finite
 
 
 class Intrinsic(NamedTuple):
@@ -24,7 +24,7 @@ def intrinsic_sparseness(
     The map minimises a sparse penalty less the log of its determinant, which keeps units from
     shrinking or merging; that is infomax ICA. `measure` is `kurtosis`, `hoyer` or `gini`.
     """
-    from pauca.sparse.ica import ICA
+    from pauca.ica.estimator import ICA
 
     if measure not in (kurtosis, hoyer, gini):
         raise ValueError("measure must be kurtosis, hoyer or gini, as mixed units have both signs")

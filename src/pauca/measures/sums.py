@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pauca.kernels.dense import readable
-from pauca.kernels.jit import kernel, routine
+from pauca._kernels.dense import as_kernel_array
+from pauca._kernels.jit import kernel, routine
 from pauca.measures.vectors import Vectors
 
 
@@ -29,15 +29,15 @@ def sums_of(vectors: Vectors, threshold: float = 0.0) -> Sums:
             firsts, seconds = _sparse_sums(vectors, threshold)
         elif abs(matrix.strides[0]) < abs(matrix.strides[1]):  # the vectors lie across memory
             firsts = np.asarray(
-                sum(vectors.by_blocks(lambda b: _down(readable(b), threshold), True))
+                sum(vectors.by_blocks(lambda b: _down(as_kernel_array(b), threshold), True))
             )
             centres = np.array(_centres(*firsts[[0, 3, 4]]))
             seconds = np.asarray(
-                sum(vectors.by_blocks(lambda b: _down_again(readable(b), centres), True))
+                sum(vectors.by_blocks(lambda b: _down_again(as_kernel_array(b), centres), True))
             )
         else:
             both = np.concatenate(
-                list(vectors.by_blocks(lambda b: _along(readable(b), threshold))), 1
+                list(vectors.by_blocks(lambda b: _along(as_kernel_array(b), threshold))), 1
             )
             firsts, seconds = both[:5], both[5:]
         count, active, negative, absolute, total = firsts

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pauca._core.checks import require_number
 from pauca.measures.formulas import CLOSED_FORMS, closed_form, gini_of
 from pauca.measures.sums import sums_of
 from pauca.measures.vectors import Negative, Vectors
-from pauca.rows.checks import require_number
 
 
 def table(

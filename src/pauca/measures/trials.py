@@ -8,11 +8,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from pauca._core.checks import require_choice, require_number, unmasked
+from pauca._core.order import random_from
 from pauca.measures.formulas import CLOSED_FORMS, FROM_TREVES_ROLLS, require_rates
 from pauca.measures.tables import table
 from pauca.measures.vectors import Negative, Vectors
-from pauca.rows.checks import require_choice, require_number, unmasked
-from pauca.rows.order import random_from
 
 MOST_CELLS = 50_000_000
 

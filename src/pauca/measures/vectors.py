@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from pauca.rows.checks import as_matrix, require_choice, unmasked
-from pauca.rows.workers import Workers
+from pauca._core.checks import as_matrix, require_choice, unmasked
+from pauca._core.workers import Workers
 
 Negative = Literal["keep", "clip", "absolute", "shift"]
 _BLOCK_CELLS = 2**17

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from pauca.kernels.dense import LANES, padded, readable
-from pauca.kernels.elementary import decay
-from pauca.kernels.jit import kernel
-from pauca.kernels.simd import load, store
+from pauca._core.checks import require_number
+from pauca._kernels.dense import LANES, as_kernel_array, padded
+from pauca._kernels.elementary import exp_neg
+from pauca._kernels.jit import kernel
+from pauca._kernels.simd import load, store
 from pauca.networks.base import Network
-from pauca.rows.checks import require_number
 
 _STEPS, _STEP = 100, 0.1  # of Euler's method
 _WARM_UP, _WARM_UP_RATE = 100, 0.1  # at first only the thresholds learn
@@ -79,7 +79,7 @@ class AntiHebbian(Network):
         forward, thresholds = self.components_.copy(), self.thresholds_.copy()
         lateral = np.pad(self.lateral_, [(0, 0), spare])
         settings = np.array([self.density, self.steepness, *rates], float)
-        firing = _present(readable(rows), forward, lateral, thresholds, settings)
+        firing = _present(as_kernel_array(rows), forward, lateral, thresholds, settings)
         if any(rates):
             self.components_, self.lateral_, self.thresholds_ = (
                 forward,
@@ -135,7 +135,7 @@ def _present(
                 store(inputs, start, total * steepness)
             for start in range(0, width, LANES):
                 u, old = load(inputs, start, LANES), load(z, start, LANES)
-                up, down = decay(max(0 - u, 0.0)), decay(max(u, 0.0))
+                up, down = exp_neg(max(0 - u, 0.0)), exp_neg(max(u, 0.0))
                 store(z, start, old + _STEP * (up / (up + down) - old))
         for i in range(size):
             y[i] = z[i] > 0.5

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from pauca.rows.checks import require_number
-from pauca.rows.workers import Workers
+from pauca._core.checks import require_number
+from pauca._core.workers import Workers
 from pauca.transformer import Transformer
 
 _BLOCK_ROWS = 256

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from pauca._core.checks import require_number
 from pauca.networks.base import Network
 from pauca.penalties import Penalty
-from pauca.rows.checks import require_number
-from pauca.sparse.goal import Goal
-from pauca.sparse.start import default_alpha, spread_of, unit_rows
+from pauca.sparse.learning.start import default_alpha, spread_of, unit_rows
+from pauca.sparse.solvers.goal import Goal
 
 
 class ErrorCorrecting(Network):

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogFormatter
 from numpy.typing import ArrayLike
 
+from pauca._core.checks import as_matrix
 from pauca.plot.style import FAINT, INK, chart, literal
-from pauca.rows.checks import as_matrix
 
 
 def atoms(

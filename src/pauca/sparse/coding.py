@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pauca.kernels.dense import readable
+from pauca._core.checks import as_matrix, require_finite, result_dtype
+from pauca._core.devices import Device, on_host, workable
+from pauca._core.stacking import stack_sparse
+from pauca._core.workers import Workers, blocks
+from pauca._kernels.dense import as_kernel_array
 from pauca.penalties import Penalty
-from pauca.rows.checks import as_matrix, require_finite, result_dtype
-from pauca.rows.devices import Device, on_host, workable
-from pauca.rows.stacking import stack_sparse
-from pauca.rows.workers import Workers, blocks
-from pauca.sparse.batched.coder import batched_codes, can_batch
-from pauca.sparse.coder import MOST_GRAM_ATOMS, Coder, Codes
-from pauca.sparse.goal import Goal
-from pauca.sparse.lasso import Lasso
-from pauca.sparse.learning_kernel import fill_in
-from pauca.sparse.nonconvex import Descent, Reweighted, is_concave
-from pauca.sparse.pursuit import Pursuit
+from pauca.sparse.learning.kernel import fill_in
+from pauca.sparse.solvers.batched.coder import batched_codes, can_batch
+from pauca.sparse.solvers.coder import MOST_GRAM_ATOMS, Coder, Codes
+from pauca.sparse.solvers.goal import Goal
+from pauca.sparse.solvers.lasso import Lasso
+from pauca.sparse.solvers.nonconvex import Descent, Reweighted, is_concave
+from pauca.sparse.solvers.pursuit import Pursuit
 from pauca.streams.applying import by_blocks
 from pauca.streams.source import is_streamed
 
@@ -144,7 +144,7 @@ def _kernel_codes(
 
 
 def total_objective(goal: Goal, X: Any, D: Any, n_jobs: int | None, device: Device | None) -> float:
-    atoms, total = readable(on_host(D)), 0.0
+    atoms, total = as_kernel_array(on_host(D)), 0.0
     for rows in blocks(X.shape[0], max(8 * len(atoms), 2**21 // X.shape[1])):
         require_finite(X[rows, :], "X", rows.start, allow_nan=True)
         found = codes_for(goal, X[rows, :], D, True, n_jobs, device)

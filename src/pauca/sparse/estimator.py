@@ -15,8 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.penalties import Penalty
-from pauca.rows.checks import (
+from pauca._core.checks import (
     as_matrix,
     is_plain,
     require_finite,
@@ -24,19 +23,21 @@ from pauca.rows.checks import (
     result_dtype,
     unmasked,
 )
-from pauca.rows.devices import Device, on_host, workable
-from pauca.rows.order import Shuffled
-from pauca.rows.progress import progress
-from pauca.rows.workers import Workers
+from pauca._core.devices import Device, on_host, workable
+from pauca._core.order import Shuffled
+from pauca._core.progress import progress
+from pauca._core.workers import Workers
+from pauca.penalties import Penalty
 from pauca.saving.checkpoint import Checkpoint
-from pauca.sparse import start
+from pauca.saving.model import Learned
 from pauca.sparse.coding import codes_for, total_objective
-from pauca.sparse.feeds import sample_of
-from pauca.sparse.fitting import Fit, Progress
-from pauca.sparse.goal import Goal
-from pauca.sparse.learning import Learner, Rules
-from pauca.sparse.schedule import Schedule
-from pauca.sparse.sums import Memory
+from pauca.sparse.learning import start
+from pauca.sparse.learning.feeds import sample_of
+from pauca.sparse.learning.fitting import Fit, Progress
+from pauca.sparse.learning.learner import Learner, Rules
+from pauca.sparse.learning.schedule import Schedule
+from pauca.sparse.learning.sums import Memory
+from pauca.sparse.solvers.goal import Goal
 from pauca.streams.applying import mean_score, streamable
 from pauca.streams.runners import running
 from pauca.streams.source import BLOCK_CELLS, SMALL_CELLS, Source, is_streamed
@@ -163,7 +164,8 @@ class SparseCoding(Transformer):
                 schedule = schedule.with_warm_up(self.max_iter, n_rows)
             rest = source if n_rows > rows.shape[0] else None
             fit = Fit(rows, rest, rules, schedule, kept.seed, workers, runner)
-            state = kept.resumed(rows, n_rows) or Progress(memory)
+            saved = kept.resumed(rows, n_rows)
+            state = Progress.from_saved(saved) if saved else Progress(memory)
             state = fit.finished(state, self.max_iter, self.tol, kept, advance)
             self._keep_first(X, rows, alpha, fit.best_atoms(state))
         self._memory, self.n_iter_ = state.memory, state.memory.steps
@@ -328,6 +330,12 @@ class SparseCoding(Transformer):
             return goal
         require_number(self.alpha_, "With no n_nonzero or max_error, alpha", 0)
         return replace(goal, alpha=self.alpha_)
+
+    def _learned(self) -> Learned:
+        return self._memory.saved()
+
+    def _restore(self, learned: Learned) -> None:
+        self._memory = Memory.from_saved(learned)
 
     def _check_loaded(self) -> None:
         atoms = as_matrix(on_host(self.components_), "components_")

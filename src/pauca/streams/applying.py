@@ -7,7 +7,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pauca.rows.progress import progress
+from pauca._core.progress import progress
 from pauca.saving.atomic import replacing_folder, require_replaceable, require_writable
 from pauca.streams.outputs import FORMATS, Written, number_shards, write_file, write_shard
 from pauca.streams.runners import running

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 from numpy.lib import format as npy
 
-from pauca.rows.workers import blocks as slices
+from pauca._core.workers import blocks as slices
 from pauca.saving.atomic import replacing
 
 FORMATS = (".npz", ".npy", ".parquet")

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import chain, cycle, repeat
 from typing import Any
 
-from pauca.rows.workers import Workers, threads_limited
+from pauca._core.workers import Workers, threads_limited
 from pauca.streams.shards import naming
 from pauca.streams.source import Part, Source
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pauca.factors.column_names import names_a_code
 from pauca.files.tables import numbers
 from pauca.files.tables.dialect import Dialect
 from pauca.files.tables.gap_spellings import GapSpellings, Meaning
@@ -18,6 +17,7 @@ from pauca.files.tables.grid import Grid
 from pauca.files.tables.header import unique_names
 from pauca.files.tables.outline import Outline, find_outline
 from pauca.files.tables.table import Fills, TableFile, with_fills
+from pauca.tables.codes import names_a_code
 
 _SAMPLE_ROWS = 12  # enough to show that a column holds decimals, and so can be read in bulk
 _MOST_DECIMALS = 10

@@ -1,0 +1,1 @@
+"""Choosing the number of factors, hidden units and clusters by the evidence."""

@@ -1,0 +1,1 @@
+"""Online dictionary learning."""

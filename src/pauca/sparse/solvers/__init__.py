@@ -1,0 +1,1 @@
+"""The solvers that find rows' sparse codes on a given dictionary."""

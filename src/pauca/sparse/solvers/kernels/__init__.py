@@ -1,0 +1,1 @@
+"""The compiled solvers, and the routines that only they use."""
