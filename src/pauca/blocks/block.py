@@ -68,6 +68,10 @@ class Block:
                 )
             seen |= parent.sources
 
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return a value of this block, drawn given a value of each parent."""
+        raise NotImplementedError(f"{self} does not say how it is drawn")
+
     def require_uncorrelated(self, parent: "Block") -> None:
         if parent.correlated:
             raise WiringError(
@@ -124,6 +128,11 @@ class Function(Block):
     def backward(self, slopes: Slopes, *parents: Moments) -> Reply:
         """Slopes for the parents, each in that parent's shape."""
         raise NotImplementedError
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return the output for known inputs, which is the mean that `forward` gives."""
+        known = [Moments(value, exp=partial(np.exp, value)) for value in parents]
+        return self.forward(*known).mean
 
 
 class Constant(Function):
@@ -215,6 +224,10 @@ class Variable(Term):
 
     def moments(self) -> Moments:
         raise NotImplementedError
+
+    def point_estimate(self) -> np.ndarray:
+        """Return the value at which sampling holds this variable, if all rows share it."""
+        return self.mean
 
     def begin(self, random: np.random.RandomState) -> None:
         """Choose a random start, if none was given."""

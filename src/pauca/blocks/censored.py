@@ -10,7 +10,7 @@ from pauca._kernels.lanes import WIDTH
 from pauca._kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
 from pauca._kernels.simd import load, store, zeros
 from pauca.blocks.block import Reply
-from pauca.blocks.gaussian import require_exp
+from pauca.blocks.gaussian import draw_normal, require_exp
 from pauca.blocks.matrices import row_sums
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.observations import Observation
@@ -51,6 +51,10 @@ class Censored(Observation):
         _, by_mean, by_var, by_log_slope = self.recall(self._at_ends, *parents)
         by_exp = (by_log_slope + self.recall(self._within, parents[1])[1]) / (2 * parents[1].exp)
         return Slopes(by_mean, by_var), Slopes(mean=self.weight * -0.5, exp=by_exp)
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return each cell's value before censoring, with Gaussian noise."""
+        return draw_normal(random, self.shape, *parents)
 
     def _at_ends(self, mean: Moments, log_precision: Moments) -> np.ndarray:
         given = as_lines(self.shape, mean.mean, mean.var, _STEEPNESS * np.sqrt(log_precision.exp))

@@ -165,6 +165,12 @@ class Gaussian(Variable):
 
         return step
 
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return a draw from the prior, for the units that `where` leaves out too."""
+        if self.kind == "point":
+            raise WiringError(f"{self} is a point estimate, and has no prior to be drawn from")
+        return draw_normal(random, self.shape, *parents)
+
     def _part_way(self, precision: np.ndarray, shares: np.ndarray) -> Belief:
         """Move the precision. Where a concave cost would make it negative, only lower it."""
         old = self.posterior
@@ -210,6 +216,13 @@ def require_exp(block: Block, log_precision: Block) -> None:
             f"{log_precision} cannot be the log-precision of {block}, as the mean of its "
             "exponential cannot be fitted. Make it the mean of a diagonal Gaussian, and use that."
         )
+
+
+def draw_normal(
+    random: np.random.RandomState, shape: Shape, mean: np.ndarray, log_precision: np.ndarray
+) -> np.ndarray:
+    """Return an array of this shape, drawn from N(mean, exp(-log_precision))."""
+    return mean + random.standard_normal(shape) * np.exp(-log_precision / 2)
 
 
 def expected_misfit(value: Moments, mean: Moments, log_precision: Moments) -> np.ndarray:

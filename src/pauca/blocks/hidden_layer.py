@@ -108,6 +108,13 @@ class HiddenLayer(Function):
 
         return for_inputs, for_weights, lambda: Slopes(*run(False)[0][2:])
 
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return the features for known inputs, without the second moments of `forward`."""
+        inputs, weights, offset = parents
+        with_one = self._with_one.sample(random, inputs, np.ones(()))
+        hidden = with_one @ weights.T + offset
+        return np.hstack([np.exp(-(hidden**2)), with_one])
+
 
 def _inputs(s: Moments, weights: Moments, offset: Moments) -> tuple[Rows, np.ndarray]:
     cov = filled_out(s.cov, s.mean.shape + s.mean.shape[-1:]).reshape(len(s.mean), -1)

@@ -32,6 +32,11 @@ class LogShares(Variable):
         counts = self.posterior.counts
         return Moments(digamma(counts) - digamma(counts.sum()))
 
+    def point_estimate(self) -> np.ndarray:
+        """Return the logarithms of the shares' posterior means."""
+        counts = self.posterior.counts
+        return np.log(counts / counts.sum())
+
     def cost(self, *parents: Moments) -> np.ndarray:
         counts = self.posterior.counts
         normalisers = [gammaln(each.sum()) - gammaln(each).sum() for each in (counts, self._prior)]
@@ -89,3 +94,9 @@ class Mixture(Variable):
 
     def propose(self, slopes: Slopes, *parents: Moments) -> Step:
         return lambda shares: Chances(softmax(parents[0].mean - slopes.mean, -1))
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return each row's cluster as a one-hot row, of shape (rows, clusters)."""
+        n_rows, n_clusters = self.shape
+        clusters = random.choice(n_clusters, n_rows, p=np.exp(parents[0]))
+        return np.eye(n_clusters)[clusters]

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from pauca._core.checks import as_matrix, require_finite
 from pauca._core.summaries import has_gaps, without_gaps
 from pauca.blocks.block import Reply, Term, as_block, broadcast
-from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
+from pauca.blocks.gaussian import draw_normal, expected_misfit, misfit_slopes, require_exp
 from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.blocks.matrices import plus_diagonal, row_sums
 from pauca.blocks.messages import Moments, Slopes
@@ -79,6 +80,10 @@ class Normal(Observation):
     def slopes(self, *parents: Moments) -> Reply:
         return misfit_slopes(self.weight, self._value, *parents)
 
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return one new value for each cell, whatever its weight."""
+        return draw_normal(random, self.shape, *parents)
+
 
 class Binary(Observation):
     """P(data = 1) = sigmoid(logit). For repeats, give the share of ones, and their number.
@@ -89,6 +94,7 @@ class Binary(Observation):
     def __init__(self, data: ArrayLike, logit: Any, *, weight: Any = 1.0) -> None:
         super().__init__(data, weight, logit)
         self.require_shares()
+        self._trials = np.asarray(weight, np.float64)  # unlike `weight`, it covers missing cells
 
     def cost(self, *parents: Moments) -> np.ndarray:
         softplus, _, _ = self.recall(logistic_moments, *parents)
@@ -97,6 +103,13 @@ class Binary(Observation):
     def slopes(self, *parents: Moments) -> Reply:
         _, chance, steepness = self.recall(logistic_moments, *parents)
         return [Slopes(mean=self.weight * (chance - self.data), var=self.weight * steepness / 2)]
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return each cell's share of ones in its whole trials, or 0 if it has none."""
+        has_trials = np.isfinite(self._trials) & (self._trials >= 1)
+        trials = np.where(has_trials, self._trials, 0).astype(np.int64)
+        ones = random.binomial(trials, expit(parents[0]), self.shape)
+        return ones / np.maximum(trials, 1)
 
 
 class Softmax(Observation):
@@ -127,3 +140,8 @@ class Softmax(Observation):
         _, chances = self.recall(tilted_bound, *parents)
         spread = plus_diagonal(-chances[..., :, None] * chances[..., None, :], chances)
         return [Slopes(mean=chances - self.data, cov=spread / 2).weighted(self.weight)]
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return one-hot rows, drawn by the Gumbel-max trick."""
+        classes = (parents[0] + random.gumbel(size=self.shape)).argmax(axis=-1)
+        return np.eye(self.shape[-1])[classes]

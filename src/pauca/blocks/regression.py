@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pauca.blocks.block import Reply, WiringError
-from pauca.blocks.gaussian import require_exp
+from pauca.blocks.gaussian import draw_normal, require_exp
 from pauca.blocks.linear import Linear
 from pauca.blocks.matrices import diagonal, filled_out, joint_shape, plus_diagonal, row_dots, times
 from pauca.blocks.messages import Moments, Slopes
@@ -103,6 +103,11 @@ class Regression(Observation):
             return slopes.gathered((*clusters, 1, n_columns), self.parents[2].shape)
 
         return for_inputs, for_weights, for_log_precision
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return one new value for each cell, whatever its weight."""
+        inputs, weights, log_precision = parents
+        return draw_normal(random, self.shape, inputs @ weights.mT, log_precision)
 
     def _quadratic(self, w: Moments, log_precision: Moments) -> _Quadratic:
         precision = self._by_column(log_precision.exp)

@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
 from pauca._kernels.dense import as_kernel_array
 from pauca._kernels.elementary import exp_neg
 from pauca._kernels.jit import kernel
 from pauca.blocks.block import Reply, Step, Variable, as_block, shape_of
-from pauca.blocks.gaussian import expected_misfit, misfit_slopes, require_exp
+from pauca.blocks.gaussian import draw_normal, expected_misfit, misfit_slopes, require_exp
 from pauca.blocks.logistic import logistic_moments
 from pauca.blocks.matrices import diagonal
 from pauca.blocks.messages import Moments, Slopes
@@ -92,6 +92,12 @@ class SpikeAndSlab(Variable):
             return Slab(*((1 - shares[..., None]) * a + shares[..., None] * b for a, b in pairs))
 
         return step
+
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return a draw from the prior."""
+        log_odds, log_precision = parents
+        is_on = random.random(self.shape) < expit(log_odds)
+        return is_on * draw_normal(random, self.shape, np.zeros(()), log_precision)
 
 
 @kernel
