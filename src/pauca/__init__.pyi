@@ -17,4 +17,4 @@ from .sparse.bayesian.estimator import BayesianSparseCoding as BayesianSparseCod
 from .sparse.coding import encode as encode
 from .sparse.estimator import SparseCoding as SparseCoding
 from .streams.applying import stream as stream
-from .tables.columns import Binomial as Binomial
+from .tables.types.binomial import Binomial as Binomial

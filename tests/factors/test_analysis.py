@@ -142,7 +142,7 @@ def test_stand_ins_for_complete_rows_change_nothing(monkeypatch):
     X, weights = simulated(SIMPLE, 300, random), random.random(300)
     X[:40, 0] = np.nan
     quick = FactorAnalysis(2).fit(X, sample_weight=weights)
-    monkeypatch.setattr("pauca.factors.table.Table.for_linear_model", lambda table: table)
+    monkeypatch.setattr("pauca.tables.encoded.EncodedTable.for_linear_model", lambda table: table)
     plain = FactorAnalysis(2).fit(X, sample_weight=weights)
     assert quick.cost_ == pytest.approx(plain.cost_, abs=1e-3)
     assert_allclose(quick.loadings_, plain.loadings_, atol=1e-3)

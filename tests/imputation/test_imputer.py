@@ -311,7 +311,7 @@ def test_a_saved_imputer_is_whole(fitted, tmp_path):
     assert loaded.transform(gappy).equals(imputer.transform(gappy))
     assert loaded.interval(gappy)[0].equals(imputer.interval(gappy)[0])
     assert loaded.draw(gappy, 1)[0].equals(imputer.draw(gappy, 1)[0])
-    loaded._ensemble.coding.plan.homes[0] = 999
+    loaded._ensemble.plain_map.layout.level_coordinates[0] = 999
     with pytest.raises(ValueError, match="do not fit together"):
         loaded.save(tmp_path / "broken.npz")
 

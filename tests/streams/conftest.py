@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
 
-from pauca.factors import base, passes, survey
-from pauca.sparse import estimator, fitting
+from pauca.factors import base, streaming
+from pauca.sparse import estimator
+from pauca.sparse.learning import fitting
 from pauca.streams import applying, source
+from pauca.tables import sampling
 
 
 @pytest.fixture
 def small_limits(monkeypatch):
     """So that a few thousand rows count as more than memory holds."""
-    for module in applying, estimator, passes, survey:
+    for module in applying, estimator, streaming, sampling:
         monkeypatch.setattr(module, "BLOCK_CELLS", 2**14)
     monkeypatch.setattr(source, "SMALL_CELLS", 2**17)
     monkeypatch.setattr(fitting, "_LEAST_WORK", 2**22)

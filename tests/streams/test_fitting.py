@@ -18,7 +18,7 @@ import pauca
 from pauca.saving.checkpoint import Checkpoint
 from pauca.streams import runners
 from pauca.streams.source import Source
-from pauca.tables.sampling import survey
+from pauca.tables.sampling import sample_source
 
 pytestmark = pytest.mark.usefixtures("small_limits")
 
@@ -107,9 +107,9 @@ def test_a_survey_finds_what_is_rare_however_the_table_is_cut(sharded):
     samples = []
     for source in map(Source.of, (frame, sharded(frame, 7))):
         with runners.running(None, source, None) as runner:
-            samples.append(survey(source, 1000, None, 100, runner))
+            samples.append(sample_source(source, 1000, None, 100, runner))
     rows, numbers, weights, _ = samples[0]
-    assert_array_equal(numbers, samples[1].numbers)
+    assert_array_equal(numbers, samples[1].row_numbers)
     assert 1000 < len(rows) < 1150
     assert "rare" in set(rows.team)
     assert rows.x3.count() >= 50

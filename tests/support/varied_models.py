@@ -99,7 +99,6 @@ def results(model, X):
         "interval": lambda: model.interval(rows),
         "predict_proba": lambda: model.predict_proba(rows),
         "draw": lambda: model.draw(rows, 2),
-        "sample": lambda: model.sample(4),
         "recipe_": lambda: model.recipe_.prepare(np.arange(48.0).reshape(4, 4, 3) % 7),
         "partial_fit": lambda: model.partial_fit(X).components_,
     }

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from pauca._core.devices import Device, on_host
 
+RandomStateLike = int | np.random.RandomState | None
+"""What scikit-learn's `random_state` may be."""
+
 
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     """`values` as a 2-D array of real numbers, in the dtype and layout that it came in."""

@@ -60,7 +60,7 @@ def prepared(
 
 
 def _type(text: str, frame: pd.DataFrame, name: str) -> Any:
-    from pauca.tables.columns import Binomial
+    from pauca.tables.types.binomial import Binomial
 
     if text.startswith("binomial"):
         trials = text.removeprefix("binomial").removeprefix(":")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -166,7 +167,9 @@ def _fit_shards(
     frames = source.through(as_frame)
     prepare = _set_up(imputer, telling_rows(frames, dialect, scheduler), columns)
     imputer.fit(frames.through(prepare.spellings.unified), scheduler=scheduler)
-    rows = [(name, kind, _verdict(imputer, name)) for name, kind in imputer.column_types_.items()]
+    rows = [
+        (str(name), kind, _verdict(imputer, name)) for name, kind in imputer.column_types_.items()
+    ]
     say_table(("column", "type", "on cells that were hidden"), *rows)
     return BlockFiller(imputer, as_frame, prepare)
 
@@ -178,7 +181,7 @@ def _summarise(imputer: Imputer, frame: pd.DataFrame, gaps: pd.Series, fills: Fi
         if verdict.endswith("right"):
             commonest = frame[name].value_counts(normalize=True).max()
             verdict += f"; the commonest value is {commonest:.0%}"
-        rows.append((name, kind, f"{gaps[name]:,}", verdict))
+        rows.append((str(name), kind, f"{gaps[name]:,}", verdict))
     say_table(*rows)
     n_filled = sum(map(len, fills.values()))
     n_left = gaps.sum() - n_filled
@@ -186,7 +189,7 @@ def _summarise(imputer: Imputer, frame: pd.DataFrame, gaps: pd.Series, fills: Fi
     say(f"Filled {counted(n_filled, 'gap')}{remaining}")
 
 
-def _verdict(imputer: Imputer, name: str) -> str:
+def _verdict(imputer: Imputer, name: Hashable) -> str:
     skill, kind = imputer.predictability_.get(name), imputer.column_types_[name]
     if skill is None:
         return "always the same" if kind == "constant" else "left as it is"

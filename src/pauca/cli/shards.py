@@ -85,10 +85,10 @@ def telling_rows(frames: Source, dialect: Dialect, scheduler: str | None) -> Tab
     from pauca.files.tables.reading import examine
     from pauca.files.tables.table import TableFile
     from pauca.streams.runners import running
-    from pauca.tables.sampling import survey
+    from pauca.tables.sampling import sample_source
 
     with running(scheduler, frames, None) as runner:
-        rows = survey(frames, _n_telling(frames), None, _MOST_SPELLINGS, runner).rows
+        rows = sample_source(frames, _n_telling(frames), None, _MOST_SPELLINGS, runner).rows
     table = TableFile(frame=rows, is_array=has_suffix(frames.files[0], ARRAY))
     examine(table, dialect)
     for note in table.notes:

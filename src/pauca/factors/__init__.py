@@ -1,1 +1,1 @@
-"""Bayesian factor analysis: linear, nonlinear and in clusters, declared from `pauca.blocks`."""
+"""Bayesian factor analysis: the estimators, and their one declaration over the blocks."""

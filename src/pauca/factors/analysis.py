@@ -1,8 +1,7 @@
 """`FactorAnalysis`: the linear model, with rotations and intervals."""
 
-from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import scipy.linalg
@@ -10,21 +9,28 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
-from pauca._core.checks import require_choice, require_number
+from pauca._core.checks import RandomStateLike, require_choice, require_number
 from pauca._core.workers import Workers
 from pauca.factors import rotations
 from pauca.factors.base import FactorModel, row_weights
-from pauca.factors.complete_rows import Posterior
-from pauca.factors.inference import Fitted
-from pauca.factors.network import Network, State
+from pauca.factors.complete_rows import FactorPosterior
+from pauca.factors.inference import FittedWeights
+from pauca.factors.network import Network, Posteriors
 from pauca.factors.search.linear import fit_linear
-from pauca.factors.table import Table
+from pauca.saving.model import Learned
+from pauca.tables.cells import TableLike
+from pauca.tables.describing import Declarations
+from pauca.tables.encoded import EncodedTable
 
-_SILENT = 1e-4  # a factor whose squared loadings add up to less has no direction to turn
+_SWITCHED_OFF = 1e-4  # a factor whose squared loadings add up to less has no direction to rotate
+_REFIT_NATS = 1e-3  # gained in a sweep over all rows, which is far within the resampling's noise
 
 
 class FactorAnalysis(FactorModel):
-    """x = A s + b + noise, with posteriors over the factors s and the weights.
+    """Bayesian factor analysis, with missing and discrete values.
+
+    The model is `x = A s + b + noise`, with variational posteriors over the factors `s` and the
+    weights. Automatic relevance determination (ARD) switches off the factors that are not needed.
 
     Parameters
     ----------
@@ -59,13 +65,42 @@ class FactorAnalysis(FactorModel):
     factor_correlation_ : array of shape (factors, factors)
         These three are on the correlation scale. After an oblique rotation, `loadings_` is the
         pattern matrix, and the communalities are still `1 - uniquenesses_`.
+    n_components_ : int
     noise_variance_ : array of shape (outputs,)
-    n_components_, column_types_, n_iter_, converged_
-    cost_, cost_history_
-        In nats; the evidence is at least `exp(-cost_)`.
+        In the data's units, or on the scale of a discrete column's logits.
+    column_types_ : dict
+        The type of each column.
+    cost_ : float
+        The negative ELBO in nats, so the evidence is at least `exp(-cost_)`. It compares between
+        models that have the same column types.
+    cost_history_ : array of shape (n_iter_,)
+    n_iter_ : int
+        The number of sweeps once the sizes were chosen.
+    converged_ : bool
+
+    See Also
+    --------
+    HNFA, FactorMixture : Nonlinear models.
+    Imputer : Fills gaps better, by averaging several models.
+
+    References
+    ----------
+    Bishop (1999), Variational principal components.
+
+    Examples
+    --------
+    >>> import numpy as np, pauca
+    >>> random = np.random.default_rng(0)
+    >>> X = random.standard_normal((500, 2)).repeat(3, axis=1) + random.normal(0, 0.5, (500, 6))
+    >>> model = pauca.FactorAnalysis(rotation="varimax").fit(X)
+    >>> model.n_components_
+    2
+    >>> model.loadings_.max(axis=1).round(1)
+    array([0.9, 0.9, 0.9, 0.9, 0.9, 0.9])
     """
 
-    _IS_LINEAR, _MOST_SAMPLED_ROWS = True, 20_000
+    _IS_LINEAR = True
+    _MOST_SAMPLED_ROWS = 20_000  # a linear search is quick, and more rows show weaker factors
 
     def __init__(
         self,
@@ -73,10 +108,10 @@ class FactorAnalysis(FactorModel):
         *,
         rotation: Literal["varimax", "promax", "oblimin", "ica"] | None = None,
         method: Literal["bayes", "ml"] = "bayes",
-        columns: Mapping[Any, Any] | None = None,
+        columns: Declarations | None = None,
         tol: float = 1e-7,
         max_iter: int = 5000,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: RandomStateLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -90,59 +125,75 @@ class FactorAnalysis(FactorModel):
 
     def loadings_interval(
         self,
-        X: Any,
+        X: TableLike,
         level: float = 0.9,
         *,
         n_resamples: int = 100,
         sample_weight: ArrayLike | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper limits for `loadings_`, from refits to resamples of the training rows.
+        """Return limits for `loadings_`, from refits to Bayesian bootstraps of the training rows.
 
-        The posterior over the weights would give intervals that are much too narrow.
+        The variational posterior over the weights would give intervals that are much too narrow.
+
+        Parameters
+        ----------
+        X : array or frame of shape (rows, columns)
+            The rows that the model was fitted to.
+        level : float
+            The share of intervals that should cover the true loading.
+        n_resamples : int
+            The number of refits.
+        sample_weight : array of shape (rows,), optional
+            As it was in `fit`.
+
+        Returns
+        -------
+        The lower and the upper limits, each of shape (outputs, factors).
         """
         require_number(level, "level", 0, 0.9999)
         require_number(n_resamples, "n_resamples", 2, kind=Integral)
-        table = self._table(X)
+        table = self._encoded(X)
         table = table._replace(weights=row_weights(sample_weight, len(table.values))).merged()
         seeds = check_random_state(self.random_state).randint(2**31, size=n_resamples)
+        tol = max(self.tol, _REFIT_NATS / table.weights.sum())
 
-        def refitted(rows: Table, start: State | None = None) -> Network:
-            rows = rows.for_linear_model() if rows.is_gaussian else rows
-            if start is None:
-                network = self._fitted.infer(rows, most_rounds=1)
-            else:
-                network = Network(rows, start, self._fitted.posterior)
-            network.model.fit(self.max_iter, max(self.tol, 1e-3 / table.weights.sum()))
-            return network
-
-        def refit(which: slice) -> np.ndarray:
+        def resampled_loadings(which: slice) -> np.ndarray:
             random = np.random.RandomState(seeds[which.start])
-            weights = random.gamma(table.weights)  # the Bayesian bootstrap, which loses no level
+            weights = random.gamma(table.weights)  # unlike drawing rows, this loses no level
             resample = table._replace(weights=weights * table.weights.sum() / weights.sum())
-            network = refitted(resample, start)
-            loadings = _standardised(network)[0]
-            if self.rotation is None:  # any orthogonal turn is the same model
+            network = self._refitted(resample, start, tol)
+            loadings = _on_correlation_scale(network)[0]
+            if self.rotation is None:  # any orthogonal rotation is the same model
                 return loadings @ scipy.linalg.orthogonal_procrustes(loadings, self.loadings_)[0]
-            turn = self._rotation(network, resample, random)
-            return rotations.matched(loadings @ np.linalg.inv(turn).T, self.loadings_)
+            rotation = self._find_rotation(network, resample, random)
+            return rotations.matched(loadings @ np.linalg.inv(rotation).T, self.loadings_)
 
         with Workers(self.n_jobs) as workers:
             # Gaussian rows are made anew for each resample, and settle at once.
-            start = None if table.is_gaussian else refitted(table).state()
-            reach = ndtri(0.5 + level / 2) * np.std(
-                list(workers.map(refit, n_resamples, 1)), axis=0, ddof=1
-            )
+            start = None if table.is_gaussian else self._refitted(table, None, tol).posteriors()
+            resampled = list(workers.map(resampled_loadings, n_resamples, 1))
+        half_widths = ndtri(0.5 + level / 2) * np.std(resampled, axis=0, ddof=1)
         # A factor that the fit switched off stays off in every refit, which proves nothing.
-        reach[:, (self.loadings_**2).sum(axis=0) <= _SILENT] = 1
-        return self.loadings_ - reach, self.loadings_ + reach
+        half_widths[:, (self.loadings_**2).sum(axis=0) <= _SWITCHED_OFF] = 1
+        return self.loadings_ - half_widths, self.loadings_ + half_widths
+
+    def _refitted(self, table: EncodedTable, start: Posteriors | None, tol: float) -> Network:
+        """Return a fit to the table, from `start` or else from the model's own weights."""
+        table = table.for_linear_model() if table.is_gaussian else table
+        if start is None:
+            network = self._weights.infer(table, most_rounds=1)
+        else:
+            network = Network(table, start, self._weights.approximation)
+        network.model.fit(self.max_iter, tol)
+        return network
 
     def _tolerance(self) -> float:
         return self.tol / 10 if self.method == "ml" else self.tol
 
-    def _rescales(self) -> bool:
+    def _may_transform(self) -> bool:
         return self.method != "ml" and self.rotation != "ica"  # both are defined on the raw values
 
-    def _search(self, table: Table, random: np.random.RandomState) -> Network:
+    def _search(self, table: EncodedTable, random: np.random.RandomState) -> Network:
         require_choice(self.method, "method", ("bayes", "ml"))
         require_choice(self.rotation, "rotation", (None, "varimax", "promax", "oblimin", "ica"))
         table = table.for_linear_model()
@@ -150,42 +201,57 @@ class FactorAnalysis(FactorModel):
             return fit_linear(table, self.n_components)
         return fit_linear(table, self.n_components or fit_linear(table, None).n_factors, "point")
 
-    def _describe(self, network: Network, table: Table, random: np.random.RandomState) -> None:
-        loadings, self.uniquenesses_ = _standardised(network)
-        self._turn = self._rotation(network, table, random)
-        undo, weights, scales = np.linalg.inv(self._turn), network.weights(), self._layout.scales
-        self.loadings_, self.factor_correlation_ = loadings @ undo.T, self._turn.T @ self._turn
-        self.components_ = undo @ weights[:, :-1].T * scales
-        self.mean_ = weights[:, -1] * scales + self._layout.centres
+    def _set_attributes(
+        self, network: Network, table: EncodedTable, random: np.random.RandomState
+    ) -> None:
+        loadings, self.uniquenesses_ = _on_correlation_scale(network)
+        self._rotation_matrix = self._find_rotation(network, table, random)
+        inverse = np.linalg.inv(self._rotation_matrix)
+        self.loadings_ = loadings @ inverse.T
+        self.factor_correlation_ = self._rotation_matrix.T @ self._rotation_matrix
 
-    def _rotation(
-        self, network: Network, table: Table, random: np.random.RandomState
+        weights = network.weights()
+        self.components_ = inverse @ weights[:, :-1].T * self._encoder.scales
+        self.mean_ = weights[:, -1] * self._encoder.scales + self._encoder.centres
+
+    def _find_rotation(
+        self, network: Network, table: EncodedTable, random: np.random.RandomState
     ) -> np.ndarray:
-        loadings, uniquenesses = _standardised(network)
-        turn = rotations.canonical(loadings, uniquenesses)
-        live = ((loadings @ turn) ** 2).sum(axis=0) > _SILENT
-        if self.rotation and live.sum() > 1:
-            axes = turn[:, live]
-            if self.rotation == "ica":  # it needs real rows, where the network may have stand-ins
+        """Return the matrix that takes the network's factors to those that users see."""
+        loadings, uniquenesses = _on_correlation_scale(network)
+        rotation = rotations.canonical(loadings, uniquenesses)
+        is_on = ((loadings @ rotation) ** 2).sum(axis=0) > _SWITCHED_OFF
+        if self.rotation and is_on.sum() > 1:
+            axes = rotation[:, is_on]
+            if self.rotation == "ica":  # it needs real rows, where the network may have a summary
                 rows = table.rows(np.repeat(np.arange(len(table.weights)), _repeats(table.weights)))
-                scores = Fitted.of(network).infer(rows).variables["factors"].mean
-                turn[:, live] = axes @ rotations.ica(scores @ axes, random)
+                scores = FittedWeights.of(network).infer(rows).variables["factors"].mean
+                rotation[:, is_on] = axes @ rotations.ica(scores @ axes, random)
             else:
-                turn[:, live] = axes @ getattr(rotations, self.rotation)(loadings @ axes)
-        return rotations.tidied(loadings, turn)
+                rotation[:, is_on] = axes @ getattr(rotations, self.rotation)(loadings @ axes)
+        return rotations.sorted_and_signed(loadings, rotation)
 
-    def _factors(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
-        return posterior.mean @ self._turn, self._turn.T @ posterior.cov @ self._turn
+    def _shown_factors(self, posterior: FactorPosterior) -> tuple[np.ndarray, np.ndarray]:
+        rotation = self._rotation_matrix
+        return posterior.mean @ rotation, rotation.T @ posterior.covariance @ rotation
+
+    def _learned(self) -> Learned:
+        return super()._learned() | {"rotation": self._rotation_matrix}
+
+    def _restore(self, learned: Learned) -> None:
+        super()._restore(learned)
+        self._rotation_matrix = learned["rotation"]
 
 
-def _standardised(network: Network) -> tuple[np.ndarray, np.ndarray]:
-    """Loadings and uniquenesses, for outputs to which the model gives variance 1."""
-    weights, noise = network.weights()[:, :-1], network.noise()
-    noise[noise == 0] = 1
+def _on_correlation_scale(network: Network) -> tuple[np.ndarray, np.ndarray]:
+    """Return the loadings and uniquenesses, for outputs to which the model gives variance 1."""
+    weights = network.weights()[:, :-1]
+    noise = network.noise_variances()
+    noise[noise == 0] = 1  # an output that is not modelled is all noise
     variances = (weights**2).sum(axis=1) + noise
     return weights / np.sqrt(variances)[:, None], noise / variances
 
 
 def _repeats(weights: np.ndarray) -> np.ndarray:
-    """Whole numbers in proportion to the weights, about one for each row."""
+    """Return whole numbers in proportion to the weights, about one for each row."""
     return np.diff(np.round(np.cumsum(weights) / weights.mean()), prepend=0).astype(int)

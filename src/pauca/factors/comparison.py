@@ -1,39 +1,43 @@
 """`compare`: the models side by side, by evidence and by held-out error."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from pauca._core.checks import require_number
+from pauca._core.checks import RandomStateLike, require_number
 from pauca._core.workers import Workers
 from pauca.factors.analysis import FactorAnalysis
 from pauca.factors.base import FactorModel
 from pauca.factors.hnfa import HNFA
-from pauca.factors.layout import Layout, model_columns
 from pauca.factors.mixture import FactorMixture
 from pauca.sparse.bayesian.estimator import BayesianSparseCoding
-from pauca.tables.cells import Cells, read_cells
-from pauca.tables.columns import CARRIED, Column
+from pauca.tables.cells import Cells, TableLike, read_cells
+from pauca.tables.describing import Declarations
+from pauca.tables.encoding import Encoder, describe_for_factors
+from pauca.tables.holding_out import held_out_folds
+from pauca.tables.types.column import Column, Likelihood, Measurement, Predictions
 
-_WIDEST_SPARSE = 64  # columns
+_Model = FactorModel | BayesianSparseCoding
+_WIDEST_SPARSE = 64  # columns; with gaps, each row's posterior grows with the square of the atoms
 
 
 def compare(
-    X: Any,
-    models: Sequence[Any] | None = None,
+    X: TableLike,
+    models: Sequence[_Model] | None = None,
     *,
-    columns: Mapping[Any, Any] | None = None,
+    columns: Declarations | None = None,
     held_out: float = 0.1,
-    random_state: int | np.random.RandomState | None = 0,
+    random_state: RandomStateLike = 0,
     n_jobs: int | None = None,
-) -> Any:
+) -> pd.DataFrame:
     """Fit each model with the same cells hidden, and return a pandas frame, least error first.
 
     Parameters
     ----------
+    X : array or frame of shape (rows, columns)
     models : list of unfitted models, optional
         By default `FactorAnalysis`, `FactorMixture` and `HNFA`, each choosing its own size; and
         for up to 64 columns that are all continuous or skewed, `BayesianSparseCoding`.
@@ -41,6 +45,9 @@ def compare(
         As for `FactorAnalysis`. All the models get these types, or their costs would not compare.
     held_out : float
         The share of the known cells to hide.
+    random_state : int or RandomState, optional
+    n_jobs : int, optional
+        The number of models to fit at once; as many as there are cores by default.
 
     Returns
     -------
@@ -48,82 +55,87 @@ def compare(
     for the cells that were not hidden, and the evidence is at least exp(-cost). The error is the
     root mean square over the hidden cells, in units where guessing a column's mean or its levels'
     shares gives about 1.
-    """
-    import pandas as pd
 
+    Examples
+    --------
+    >>> import numpy as np, pauca
+    >>> random = np.random.default_rng(0)
+    >>> X = random.standard_normal((300, 2)).repeat(3, axis=1) + random.normal(0, 0.5, (300, 6))
+    >>> pauca.compare(X, [pauca.FactorAnalysis(1), pauca.FactorAnalysis(2)])["size"].tolist()
+    ['2 factors', '1 factor']
+    """
     require_number(held_out, "held_out", 0.001, 0.5)
-    cells, random = read_cells(X), check_random_state(random_state)
-    described = model_columns(cells, columns, np.ones(len(cells.numbers)))
+    random = check_random_state(random_state)
+    cells = read_cells(X)
+    weights = np.ones(len(cells.numbers))
+    described = describe_for_factors(cells, columns, weights)
     hidden = _cells_to_hide(cells, described, held_out, random)
-    gappy, kinds = cells.hiding(hidden), {column.kind for column in described}
-    has_density = kinds <= {*CARRIED, "constant", "continuous", "skewed", "positive"}
+    training = cells.hiding(hidden)
+    rivals = _checked_models(models, described)
+    seeds = random.randint(2**31, size=len(rivals))
+
+    def result(which: slice) -> tuple[str, str, float, float]:
+        unfitted = clone(rivals[which.start]).set_params(random_state=seeds[which.start], n_jobs=1)
+        model = _Standardised(unfitted) if isinstance(unfitted, BayesianSparseCoding) else unfitted
+        model._fit_cells(training, described, weights)
+        squares = [
+            _squared_errors(cells, described[index], hidden[:, index], prediction[is_hidden])
+            for index, prediction in model._predict(training).items()
+            if (is_hidden := hidden[training.gaps(index), index]).any()
+        ]
+        error = np.concatenate(squares).mean() ** 0.5
+        return type(unfitted).__name__, model._size(), model.cost_, error
+
+    with Workers(n_jobs) as workers:
+        results = list(workers.map(result, len(rivals), 1))
+    frame = pd.DataFrame(results, columns=["model", "size", "cost", "held_out_error"])
+    return frame.sort_values("held_out_error", kind="stable", ignore_index=True)
+
+
+def _checked_models(models: Sequence[_Model] | None, columns: list[Column]) -> Sequence[_Model]:
+    """Return the given models, if their costs compare, or else the default ones."""
+    is_gaussian = all(
+        each.measurement is None or each.likelihood is Likelihood.GAUSSIAN for each in columns
+    )
     if not models:
-        sparse = (
-            [BayesianSparseCoding()] if has_density and len(described) <= _WIDEST_SPARSE else []
-        )
-        models = [FactorAnalysis(), FactorMixture(), HNFA(), *sparse]
-    if others := [
-        each for each in models if not isinstance(each, FactorModel | BayesianSparseCoding)
-    ]:
+        sparse = [BayesianSparseCoding()] if is_gaussian and len(columns) <= _WIDEST_SPARSE else []
+        return [FactorAnalysis(), FactorMixture(), HNFA(), *sparse]
+    if others := [each for each in models if not isinstance(each, _Model)]:
         raise ValueError(f"{others[0]!r} has no evidence to compare; drop it")
-    if not has_density and any(isinstance(model, BayesianSparseCoding) for model in models):
+    if not is_gaussian and any(isinstance(model, BayesianSparseCoding) for model in models):
         raise ValueError(
             "BayesianSparseCoding has no discrete columns; drop it, or declare them continuous"
         )
     if any(getattr(model, "method", None) == "ml" for model in models):
         raise ValueError("The cost of method='ml' is no evidence, and does not compare; drop it")
-    seeds = random.randint(2**31, size=len(models))
-
-    def result(which: slice) -> tuple[str, str, float, float]:
-        model = clone(models[which.start]).set_params(random_state=seeds[which.start], n_jobs=1)
-        model = _Standardised(model) if isinstance(model, BayesianSparseCoding) else model
-        name = type(models[which.start]).__name__
-        model._fit(gappy, described, np.ones(len(hidden)))
-        squares = [
-            _squared_errors(
-                cells,
-                place,
-                described[place],
-                hidden[:, place],
-                guesses[hidden[gappy.gaps(place), place]],
-            )
-            for place, guesses in model._guesses(gappy).items()
-            if hidden[:, place].any()
-        ]
-        return (
-            name,
-            model._size(),
-            model.cost_,
-            np.concatenate(squares).mean() ** 0.5,
-        )
-
-    with Workers(n_jobs) as workers:
-        results = list(workers.map(result, len(models), 1))
-    frame = pd.DataFrame(results, columns=["model", "size", "cost", "held_out_error"])
-    return frame.sort_values("held_out_error", kind="stable", ignore_index=True)
+    return models
 
 
 class _Standardised:
-    """Sparse coding has one noise level and no mean, so it gets the columns as the others do."""
+    """Sparse coding with a factor model's private methods, on columns encoded as theirs are.
+
+    It has one noise level and no mean, so it could not compete on the raw columns.
+    """
 
     def __init__(self, model: BayesianSparseCoding) -> None:
         self._model = model
 
-    def _fit(self, cells: Cells, columns: list[Column], weights: np.ndarray) -> None:
-        self._layout = Layout.learn(cells, columns, weights)
-        self._table = table = self._layout.table(cells, weights)
-        rows = table.values[:, table.groups[0].outputs]
+    def _fit_cells(self, cells: Cells, columns: list[Column], weights: np.ndarray) -> None:
+        self._encoder = Encoder.learn(cells, columns, weights)
+        self._table = self._encoder.encode(cells, weights)
+        rows = self._table.values[:, self._table.groups[0].outputs]
         model = self._model.fit(rows)
-        unfitted = -model.score(rows) * (len(rows) - model.n_rows_)
-        self.cost_ = model.cost_ + unfitted + self._layout.log_jacobian(cells, table).sum()
+        cost_of_unsampled = -model.score(rows) * (len(rows) - model.n_rows_)
+        log_jacobian = self._encoder.log_jacobian(cells, self._table).sum()
+        self.cost_ = model.cost_ + cost_of_unsampled + log_jacobian
 
-    def _guesses(self, cells: Cells) -> dict[int, np.ndarray]:
+    def _predict(self, cells: Cells) -> Predictions:
         model, outputs = self._model, self._table.groups[0].outputs
-        means, variances = np.zeros((2, *self._table.values.shape))
         codes, sds = model.transform(self._table.values[:, outputs], return_std=True)
+        means, variances = np.zeros((2, *self._table.values.shape))
         means[:, outputs] = model.inverse_transform(codes)
         variances[:, outputs] = sds**2 @ model.components_**2 + model.noise_variance_
-        return {at: each[cells.gaps(at)] for at, each in self._layout.guesses(means, variances)}
+        return self._encoder.predictions(means, variances, cells)
 
     def _size(self) -> str:
         return f"{self._model.n_components_} atom{'s' * (self._model.n_components_ != 1)}"
@@ -132,37 +144,29 @@ class _Standardised:
 def _cells_to_hide(
     cells: Cells, columns: list[Column], share: float, random: np.random.RandomState
 ) -> np.ndarray:
-    """Every column keeps its least and its greatest value, and so still varies."""
-    hidden = np.zeros(cells.numbers.shape, bool)
-    for place, column in enumerate(columns):
-        if column.kind not in (*CARRIED, "constant", "trials"):
-            values = _values(cells, place, column)
-            known = np.flatnonzero(~np.isnan(values))
-            spare = np.setdiff1d(known, [np.nanargmin(values), np.nanargmax(values)])
-            hidden[random.permutation(spare)[: int(np.ceil(share * len(known)))], place] = True
+    """Return a mask that leaves every column its least and greatest value, so it varies."""
+    is_eligible = np.zeros(cells.numbers.shape, bool)
+    n_known = np.zeros(len(columns))
+    for column in (each for each in columns if each.likelihood):
+        values = column.values(cells)
+        is_eligible[:, column.index] = ~np.isnan(values)
+        n_known[column.index] = is_eligible[:, column.index].sum()
+        is_eligible[[np.nanargmin(values), np.nanargmax(values)], column.index] = False
+    (hidden,) = held_out_folds(is_eligible, share * n_known, 1, random)
     if not hidden.any():
         raise ValueError("X has too few cells that vary to hold any out")
     return hidden
 
 
-def _values(cells: Cells, place: int, column: Column) -> np.ndarray:
-    """As a model guesses them: numbers, shares of trials, or the numbers of labels."""
-    if column.kind == "categorical":
-        return np.append(np.arange(len(column.levels)), np.nan)[column.codes(cells, place)]
-    if column.kind == "binomial":
-        trials = column.trials_in(cells, place)
-        return cells.numbers[:, place] / np.where(trials > 0, trials, np.nan)
-    return column.values(cells, place)
-
-
 def _squared_errors(
-    cells: Cells, place: int, column: Column, hidden: np.ndarray, guesses: np.ndarray
+    cells: Cells, column: Column, is_hidden: np.ndarray, prediction: np.ndarray
 ) -> np.ndarray:
-    values = _values(cells, place, column)[:, None]
-    if column.kind == "categorical":
-        values = np.where(np.isnan(values), np.nan, values == np.arange(len(column.levels)))
+    """Return the hidden cells' squared errors, in units of the column's variance."""
+    values = column.values(cells)[:, None]
+    if column.measurement is Measurement.NOMINAL:  # whose squared error is the Brier score
+        values = np.where(np.isnan(values), np.nan, values == np.arange(column.n_levels))
     else:
-        guesses = (guesses @ column.points if column.levels else guesses)[:, None]
+        prediction = (prediction @ column.points if column.n_levels else prediction)[:, None]
     unit = np.nanmax(abs(values))  # unscaled squares could leave float64's range
-    spread = np.nanvar(values / unit, axis=0).sum() or 1
-    return (((guesses - values[hidden]) / unit) ** 2).sum(axis=1) / spread
+    variance = np.nanvar(values / unit, axis=0).sum() or 1
+    return (((prediction - values[is_hidden]) / unit) ** 2).sum(axis=1) / variance

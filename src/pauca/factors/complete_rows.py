@@ -5,7 +5,7 @@ quadratic, so what the engine finds for a row of zeros gives all the others.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -14,53 +14,67 @@ from pauca.blocks.matrices import row_dots
 from pauca.factors.network import Network
 
 
-class Posterior(NamedTuple):
-    """Of some rows. A mixture's `mean` and `cov` have an axis for its clusters in front."""
+class FactorPosterior(NamedTuple):
+    """The posterior of some rows' factors. In a mixture, an axis of clusters comes first."""
 
     mean: np.ndarray
-    cov: np.ndarray
-    chances: Any  # of the clusters, if there are any
+    """Of shape (rows, factors)."""
+    covariance: np.ndarray
+    """Of shape (rows, factors, factors), or with one row for all."""
+    responsibilities: np.ndarray
+    """Of shape (rows, clusters)."""
     costs: Callable[[], np.ndarray]
+    """Computes each row's cost."""
 
     @classmethod
-    def of(cls, network: Network) -> "Posterior":
+    def of(cls, network: Network) -> "FactorPosterior":
+        """Return the posterior that a network holds."""
         factors = network.variables["factors"].moments()
-        chances = network.variables["clusters"].mean if network.n_clusters else None
-        return cls(factors.mean, factors.cov, chances, network.model.row_costs)
+        clusters = network.named("clusters")
+        responsibilities = clusters[0].mean if clusters else np.ones((network.n_rows, 1))
+        return cls(factors.mean, factors.cov, responsibilities, network.model.row_costs)
 
 
 class CompleteRows:
-    def __init__(self, at_zero: Network) -> None:
-        """`at_zero` holds the posterior of one row of zeros."""
-        (group,), factors, model = at_zero.table.groups, at_zero.variables["factors"], at_zero.model
-        self._outputs, self._precisions = group.outputs, 1 / at_zero.noise()[group.outputs]
-        self._mean, self._cov, precision = factors.posterior[:3]
-        weights = at_zero.read_outs[0].mean * self._precisions[:, None]
-        self._to_mean = weights[..., :-1] @ self._cov[..., 0, :, :]
-        self._precision, self._bias = precision[..., 0, :, :], weights[..., -1:]
-        if at_zero.n_clusters:
-            clusters, shares = (at_zero.variables[name] for name in ("clusters", "shares"))
-            cost = (model.slopes(clusters).mean - shares.mean).T
-        else:
-            cost = model.row_costs()
-        self._zero_cost = self._explained(self._mean) + cost
+    """The closed form, given a network that holds the posterior of one row of zeros."""
 
-    def posterior(self, values: np.ndarray) -> Posterior:
+    def __init__(self, at_zero: Network) -> None:
+        (group,) = at_zero.table.groups
+        self._outputs = group.outputs
+        self._noise_precisions = 1 / at_zero.noise_variances()[group.outputs]
+        self._mean, self._covariance, precision = at_zero.variables["factors"].posterior[:3]
+        self._precision = precision[..., 0, :, :]
+
+        weights = at_zero.read_outs[0].mean * self._noise_precisions[:, None]
+        self._gain = weights[..., :-1] @ self._covariance[..., 0, :, :]
+        self._bias = weights[..., -1:]
+
+        if at_zero.n_clusters:
+            clusters, shares = at_zero.variables["clusters"], at_zero.variables["shares"]
+            cost = (at_zero.model.slopes(clusters).mean - shares.mean).T
+        else:
+            cost = at_zero.model.row_costs()
+        self._cost_at_zero = self._explained(self._mean) + cost
+
+    def posterior(self, values: np.ndarray) -> FactorPosterior:
+        """Return the posterior of complete rows, of shape (rows, outputs)."""
         cells = values[:, self._outputs]
-        mean = cells @ self._to_mean
+        mean = cells @ self._gain
         mean += self._mean
 
         def costs() -> np.ndarray:
-            misfit = (cells * cells) @ (self._precisions / 2) - (cells @ self._bias)[..., 0]
-            return self._zero_cost + misfit - self._explained(mean)
+            misfit = (cells * cells) @ (self._noise_precisions / 2) - (cells @ self._bias)[..., 0]
+            return self._cost_at_zero + misfit - self._explained(mean)
 
         if mean.ndim == 2:
-            return Posterior(mean, self._cov, None, costs)
+            return FactorPosterior(mean, self._covariance, np.ones((len(mean), 1)), costs)
         by_cluster = costs()
-        chances = softmax(-by_cluster, axis=0)
-        return Posterior(
-            mean, self._cov, chances.T, lambda: by_cluster.min(axis=0) + np.log(chances.max(axis=0))
-        )
+        responsibilities = softmax(-by_cluster, axis=0)
+
+        def mixture_costs() -> np.ndarray:
+            return by_cluster.min(axis=0) + np.log(responsibilities.max(axis=0))
+
+        return FactorPosterior(mean, self._covariance, responsibilities.T, mixture_costs)
 
     def _explained(self, mean: np.ndarray) -> np.ndarray:
         return row_dots(mean @ self._precision, mean) / 2

@@ -1,23 +1,24 @@
 """`FactorMixture`: clusters, each with factors of its own."""
 
-from collections.abc import Mapping
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
-from pauca._core.checks import require_number
+from pauca._core.checks import RandomStateLike, require_number
 from pauca.factors.base import FactorModel
-from pauca.factors.complete_rows import Posterior
+from pauca.factors.complete_rows import FactorPosterior
 from pauca.factors.network import Network
 from pauca.factors.search.mixture import fit_mixture
-from pauca.factors.table import Table
 from pauca.streams.applying import streamable
+from pauca.tables.cells import TableLike
+from pauca.tables.describing import Declarations
+from pauca.tables.encoded import EncodedTable
 
 
 class FactorMixture(FactorModel):
-    """Each row comes from one cluster c, as x = A_c s + b_c + noise.
+    """A mixture of factor analysers, for data that fall into clusters.
 
+    Each row comes from one cluster `c`, as `x = A_c s + b_c + noise`.
     `transform` gives a row's factors in its likeliest cluster. The clusters share each column's
     noise level, and each may leave some of its factors unused.
 
@@ -37,9 +38,36 @@ class FactorMixture(FactorModel):
     means_ : array of shape (clusters, outputs)
     components_ : array of shape (clusters, factors, outputs)
         b and A, in the data's units or in logits.
-    n_components_, n_clusters_, noise_variance_, column_types_, n_iter_, converged_
-    cost_, cost_history_
-        In nats, and comparable with those of the other models for the same column types.
+    n_clusters_ : int
+    n_components_ : int
+    noise_variance_ : array of shape (outputs,)
+        In the data's units, or on the scale of a discrete column's logits.
+    column_types_ : dict
+        The type of each column.
+    cost_ : float
+        The negative ELBO in nats, so the evidence is at least `exp(-cost_)`. It compares between
+        models that have the same column types.
+    cost_history_ : array of shape (n_iter_,)
+    n_iter_ : int
+        The number of sweeps once the sizes were chosen.
+    converged_ : bool
+
+    See Also
+    --------
+    FactorAnalysis : The model of a single cluster.
+
+    References
+    ----------
+    Ghahramani and Beal (2000), Variational inference for Bayesian mixtures of factor analysers.
+
+    Examples
+    --------
+    >>> import numpy as np, pauca
+    >>> X = np.random.default_rng(0).standard_normal((200, 4))
+    >>> X[:50] += 8
+    >>> model = pauca.FactorMixture(1, n_clusters=2, random_state=0).fit(X)
+    >>> np.sort(model.weights_).round(2)
+    array([0.25, 0.75])
     """
 
     def __init__(
@@ -47,10 +75,10 @@ class FactorMixture(FactorModel):
         n_components: int | None = None,
         *,
         n_clusters: int | None = None,
-        columns: Mapping[Any, Any] | None = None,
+        columns: Declarations | None = None,
         tol: float = 1e-5,
         max_iter: int = 2000,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: RandomStateLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -62,32 +90,50 @@ class FactorMixture(FactorModel):
         self.n_jobs = n_jobs
 
     @streamable
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each row's probability of coming from each cluster."""
-        return self._for_posteriors(self._table(X), lambda posterior: posterior.chances)
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Return each row's probability of coming from each cluster.
+
+        Parameters
+        ----------
+        X : array or frame of shape (rows, columns), or what `pauca.stream` takes
+
+        Returns
+        -------
+        An array of shape (rows, clusters).
+        """
+        return self._map_factors(self._encoded(X), lambda posterior: posterior.responsibilities)
 
     @streamable
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's likeliest cluster."""
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Return each row's likeliest cluster.
+
+        Parameters
+        ----------
+        X : array or frame of shape (rows, columns), or what `pauca.stream` takes
+
+        Returns
+        -------
+        An array of shape (rows,).
+        """
         return self.predict_proba(X).argmax(axis=1)
 
-    def _search(self, table: Table, random: np.random.RandomState) -> Network:
+    def _search(self, table: EncodedTable, random: np.random.RandomState) -> Network:
         if self.n_clusters is not None:
             require_number(self.n_clusters, "n_clusters", 1, kind=Integral)
         return fit_mixture(table.merged(), self.n_components, self.n_clusters, random)
 
-    def _describe(self, network: Network, table: Table, random: np.random.RandomState) -> None:
-        counts, weights = (
-            self._fitted.means["shares"],
-            network.weights() * self._layout.scales[:, None],
-        )
-        self.n_clusters_, self.weights_ = len(counts), counts / counts.sum()
-        self.components_, self.means_ = (
-            weights[..., :-1].mT,
-            weights[..., -1] + self._layout.centres,
-        )
+    def _set_attributes(
+        self, network: Network, table: EncodedTable, random: np.random.RandomState
+    ) -> None:
+        counts = self._weights.posteriors["shares"].mean
+        self.n_clusters_ = len(counts)
+        self.weights_ = counts / counts.sum()
 
-    def _factors(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
-        mean, cov, chances, _ = posterior
-        chosen = chances.argmax(axis=1), np.arange(len(chances))
-        return mean[chosen], np.broadcast_to(cov, mean.shape + mean.shape[-1:])[chosen]
+        weights = network.weights() * self._encoder.scales[:, None]
+        self.components_ = weights[..., :-1].mT
+        self.means_ = weights[..., -1] + self._encoder.centres
+
+    def _shown_factors(self, posterior: FactorPosterior) -> tuple[np.ndarray, np.ndarray]:
+        mean, covariance, responsibilities, _ = posterior
+        likeliest = responsibilities.argmax(axis=1), np.arange(len(responsibilities))
+        return mean[likeliest], np.broadcast_to(covariance, mean.shape + mean.shape[-1:])[likeliest]

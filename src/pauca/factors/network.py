@@ -6,10 +6,11 @@ Each row has features, which feed one linear read-out and then one likelihood a 
     HNFA       (exp(-h^2), s, 1), with h = B (s, 1) + noise
     mixture    (s, 1) in each cluster
 
-A network takes its sizes and its starting point from a `State`.
+The weights of each feature share a learned prior precision, its "relevance". That is automatic
+relevance determination (ARD; MacKay, 1994), which switches off the factors that are not needed.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,207 +32,246 @@ from pauca.blocks import (
     Stack,
     Variable,
 )
+from pauca.blocks.block import Term
 from pauca.blocks.estimate import Estimate
 from pauca.blocks.logistic import logistic_moments, tilted_bound
-from pauca.factors.table import Group, Table
+from pauca.blocks.sampling import ancestral_sample
+from pauca.tables.encoded import EncodedTable, OutputGroup
+from pauca.tables.types import Likelihood
 
-# Priors, for columns of variance 1 and for logits. All four are logarithms of precisions.
-_BIAS = -np.log(9)
-_LOG_PRECISION = -np.log(9)  # of the log-precisions that are learned
-_USUAL_NOISE, _USUAL_HIDDEN_NOISE = 1.0, 8.0
+# Priors, for columns of variance 1 and for logits. All are logarithms of precisions.
+_BIAS_PRIOR = -np.log(9)  # a standard deviation of 3 covers any bias
+_HYPERPRIOR = -np.log(9)  # of each learned log-precision, so precisions may vary 400-fold
+_NOISE_PRIOR_MEAN = 1.0  # about a third of a column's variance is noise
+_HIDDEN_NOISE_PRIOR_MEAN = 8.0  # hidden units are all but deterministic
+_LOGIT_NOISE_CEILING = 8.0  # beyond this, a binomial column has no overdispersion to speak of
+_LOGIT_START_VARIANCE = 0.1  # about that of an empirical logit from 40 trials
 
+# A discrete cell is a threshold on its output plus logistic or Gumbel noise of this variance.
 _THRESHOLD_NOISE = {
-    "continuous": 0,
-    "censored": 0,
-    "binary": np.pi**2 / 3,
-    "binomial": np.pi**2 / 3,
-    "categorical": np.pi**2 / 6,
+    Likelihood.BERNOULLI: np.pi**2 / 3,
+    Likelihood.BINOMIAL: np.pi**2 / 3,
+    Likelihood.SOFTMAX: np.pi**2 / 6,
 }
 
+Posteriors = dict[str, Estimate]
+"""The posterior of each variable, by its name in the network and in model files.
 
-State = dict[str, Estimate]
-"""Posteriors by name. It must have "factors"; "layer" adds hidden units, and "shares" clusters."""
+It must have "factors". With "layer" there are hidden units, and with "shares" clusters.
+"""
+
+Approximation = Literal["structured", "diagonal", "point"]
+"""The form of the posterior: joint within a row, fully factorised, or maximum likelihood."""
 
 PER_ROW = ("factors", "hidden", "logits", "clusters")
 
 
 class Network:
-    """`posterior` is "structured", "diagonal", or "point" for maximum likelihood."""
+    """The blocks of a model for one table. It takes its sizes and its start from `start`."""
 
-    def __init__(self, table: Table, state: State, posterior: str) -> None:
-        self.table, self.posterior, self._start = table, posterior, state
+    def __init__(
+        self, table: EncodedTable, start: Posteriors, approximation: Approximation
+    ) -> None:
+        self.table = table
+        self.approximation = approximation
+        self.n_rows = len(table.values)
+        self.n_factors = start["factors"].mean.shape[-1]
+        self.n_hidden = len(start["layer"].mean) if "layer" in start else 0
+        self.n_clusters = len(start["shares"].mean) if "shares" in start else None
         self.variables: dict[str, Variable] = {}
         self.read_outs: list[Gaussian] = []
-        self.n_rows, self.n_factors = len(table.values), state["factors"].mean.shape[-1]
-        self.n_hidden = len(state["layer"].mean) if "layer" in state else 0
-        self.n_clusters = len(state["shares"].mean) if "shares" in state else None
-        self._for_weights = "joint" if posterior == "structured" else posterior
+        self._start = start
+        self._weight_posterior = "joint" if approximation == "structured" else approximation
 
-        kind = "diagonal" if posterior == "diagonal" else "joint"
         factors = self._gaussian(
-            "factors", self.n_factors, rows=self.n_rows, clusters=self.n_clusters, posterior=kind
-        )
-        prior: Block = Stack(
-            self._log_precision("relevance", self.n_factors, clusters=self.n_clusters), _BIAS
-        )
-        features: Block = Stack(factors, 1)
-        if self.n_hidden:
-            features, prior = self._hidden_layer(factors, prior)
-        self.features = features
-        self.observations = [
-            self._observe(*each, features, prior) for each in enumerate(table.groups)
-        ]
-
-        terms: list[Any] = self.observations
-        if self.n_clusters:
-            shares = LogShares(self.n_clusters, start=state["shares"].mean)
-            start = state["clusters"].mean if "clusters" in state else 1 / self.n_clusters
-            terms = [Mixture(*self.observations, start=start, log_shares=shares)]
-            self.variables |= {"shares": shares, "clusters": terms[0]}
-        fed = self.read_outs + ([self.variables["layer"]] if self.n_hidden else [])
-        self.rotations = [Rotation(factors, fed)] if factors.joint else []  # type: ignore[arg-type]
-        weights = None if (table.weights == 1).all() else table.weights
-        self.terms, self.model = terms, Model(*terms, weights=weights, moves=self.rotations)
-
-    def _hidden_layer(self, factors: Gaussian, prior: Block) -> tuple[Block, Block]:
-        shape = (self.n_hidden, self.n_factors + 1)
-        layer = self._gaussian("layer", shape, 0.0, prior, posterior=self._for_weights)
-        noise = self._log_precision("hidden noise", self.n_hidden, _USUAL_HIDDEN_NOISE)
-        prior = Stack(self._log_precision("hidden relevance", self.n_hidden), prior)
-        if self.posterior == "structured":
-            start = self._start.get(
-                "hidden", Estimate(np.zeros(()), 1 / self._start_precision("hidden noise"))
-            )
-            features = HiddenLayer(
-                factors, layer, noise, start=start.mean, start_spread=start.variance
-            )
-            self.variables["hidden"] = features.offset
-            return features, prior
-        inputs = Stack(factors, 1)
-        hidden = self._gaussian(
-            "hidden", self.n_hidden, Linear(inputs, layer), noise, rows=self.n_rows
-        )
-        if "hidden" not in self._start:
-            mean = factors.mean @ layer.mean[:, :-1].T + layer.mean[:, -1]
-            hidden.posterior = hidden.belief(mean, 1 / self._start_precision("hidden noise"))
-        return Stack(Bump(hidden), inputs), prior
-
-    def _observe(self, index: int, group: Group, features: Block, prior: Block) -> Observation:
-        shape, data = (group.size, features.shape[-1]), self.table.values[:, group.outputs]
-        weights = self._gaussian(
-            f"weights {index}",
-            shape,
-            0.0,
-            prior,
-            clusters=self.n_clusters,
-            posterior=self._for_weights,
-        )
-        self.read_outs.append(weights)
-        if group.kind == "categorical":
-            return Softmax(data, Linear(features, weights, joint=True))
-        if group.kind == "binary":
-            return Binary(data, Linear(features, weights))
-        ceiling = (
-            8.0 if group.kind == "binomial" else -np.log(self.table.least_noise[group.outputs])
-        )
-        noise = self._log_precision(f"noise {index}", group.size, _USUAL_NOISE, ceiling=ceiling)
-        if group.kind == "continuous":
-            return Regression(data, features, weights, noise)
-        output = Linear(features, weights)
-        if self.table.limits is not None and group.kind == "censored":
-            return Censored(self.table.limits[..., 0], self.table.limits[..., 1], output, noise)
-        logits = self._gaussian(
-            "logits",
-            group.size,
-            output,
-            noise,
+            "factors",
+            self.n_factors,
             rows=self.n_rows,
             clusters=self.n_clusters,
-            where=~np.isnan(data),
+            posterior="diagonal" if approximation == "diagonal" else "joint",
         )
-        if "logits" not in self._start:
-            ones, trials = np.nan_to_num(data) * self.table.trials, self.table.trials
-            logits.posterior = logits.belief(np.log((ones + 0.5) / (trials - ones + 0.5)), 0.1)
-        return Binary(data, logits, weight=self.table.trials)
+        relevance = self._log_precision("relevance", self.n_factors, clusters=self.n_clusters)
+        prior: Block = Stack(relevance, _BIAS_PRIOR)
+        self.features: Block = Stack(factors, 1)
+        if self.n_hidden:
+            self.features, prior = self._hidden_layer(factors, prior)
+        self.observations = [
+            self._observe(index, group, prior) for index, group in enumerate(table.groups)
+        ]
 
-    def _log_precision(self, name: str, size: int, usual: float = 0.0, **options: Any) -> Gaussian:
-        kind = "point" if self.posterior == "point" else "diagonal"
-        return self._gaussian(name, size, usual, _LOG_PRECISION, posterior=kind, **options)
+        self.terms: list[Term] = [self._mixture()] if self.n_clusters else [*self.observations]
+        fed_by_factors: list[Any] = self.read_outs + self.named("layer")
+        self.rotations = [Rotation(factors, fed_by_factors)] if factors.joint else []
+        weights = None if (table.weights == 1).all() else table.weights
+        self.model = Model(*self.terms, weights=weights, moves=self.rotations)
 
-    def _gaussian(self, name: str, *arguments: Any, **options: Any) -> Gaussian:
-        mean, spread = self._start.get(name, Estimate(np.zeros(())))
-        self.variables[name] = variable = Gaussian(
-            *arguments, start=mean, start_spread=spread, **options
-        )
-        return variable
-
-    def _start_precision(self, name: str) -> np.ndarray:
-        return np.exp(self._start[name].mean)
-
-    def state(self) -> State:
-        return {
-            name: Estimate(*variable.posterior[:2]) for name, variable in self.variables.items()
-        }
+    def posteriors(self) -> Posteriors:
+        """Return the posteriors as they stand, from which another network can start."""
+        return {name: Estimate(*each.posterior[:2]) for name, each in self.variables.items()}
 
     def named(self, *names: str) -> list[Variable]:
+        """Return those of these variables that the network has."""
         return [variable for name, variable in self.variables.items() if name in names]
 
     def weights(self) -> np.ndarray:
-        """The read-out's mean, with a row of zeros for each output that is not modelled."""
+        """Return the read-out's mean, as ([clusters,] outputs, features), with 0 if unmodelled."""
         *clusters, _, n_features = self.read_outs[0].shape
         weights = np.zeros((*clusters, self.table.values.shape[1], n_features))
         for group, read_out in zip(self.table.groups, self.read_outs, strict=True):
             weights[..., group.outputs, :] = read_out.mean
         return weights
 
-    def noise(self) -> np.ndarray:
-        """Each output's variance. A discrete one is a threshold on logistic or Gumbel noise."""
-        noise = np.zeros(self.table.values.shape[1])
+    def noise_variances(self) -> np.ndarray:
+        """Return each output's noise variance, with the noise behind any threshold."""
+        variances = np.zeros(self.table.values.shape[1])
         for index, group in enumerate(self.table.groups):
-            noise[group.outputs] = _THRESHOLD_NOISE[group.kind]
-            for variable in self.named(f"noise {index}"):
-                noise[group.outputs] += 1 / variable.moments().exp
-        return noise
+            variances[group.outputs] = _THRESHOLD_NOISE.get(group.likelihood, 0)
+            for log_precision in self.named(f"noise {index}"):
+                variances[group.outputs] += 1 / log_precision.moments().exp
+        return variances
 
-    def filled(self) -> np.ndarray:
-        """`Table.centred`, with expected values in the gaps."""
+    def filled_z_scores(self) -> np.ndarray:
+        """Return `EncodedTable.z_scores`, with expected values in the gaps."""
         values = self.table.values
-        return self.table._replace(
-            values=np.where(np.isnan(values), self.expected_values(), values)
-        ).centred()
+        filled = np.where(np.isnan(values), self.expected_values(), values)
+        return self.table._replace(values=filled).z_scores()
 
     def expected_values(self) -> np.ndarray:
-        """Every output's posterior mean; for a binary or categorical one, a probability."""
+        """Return the posterior means, (rows, outputs). Discrete outputs have probabilities."""
         expected = np.zeros(self.table.values.shape)
         for group, observation in zip(self.table.groups, self.observations, strict=True):
             first, *others = map(self.model.moments, observation.parents)
-            if group.kind == "continuous":
-                values = first.mean @ others[0].mean.mT
-            elif group.kind == "censored":
-                values = first.mean
-            elif group.kind == "categorical":
-                values = tilted_bound(first)[1]
-            else:
-                values = logistic_moments(first)[1]
+            match group.likelihood:
+                case Likelihood.GAUSSIAN:
+                    values = first.mean @ others[0].mean.mT
+                case Likelihood.CENSORED:
+                    values = first.mean
+                case Likelihood.SOFTMAX:
+                    values = tilted_bound(first)[1]
+                case _:
+                    values = logistic_moments(first)[1]
             expected[:, group.outputs] = self._over_clusters(values)
         return expected
 
-    def expected_variances(self) -> np.ndarray:
-        """Of a new value of each continuous or censored output, with its noise."""
-        variances = np.tile(self.noise(), (self.n_rows, 1))
+    def predictive_variances(self) -> np.ndarray:
+        """Return the variance of a new value of each output, with its noise, as (rows, outputs)."""
+        variances = np.tile(self.noise_variances(), (self.n_rows, 1))
         for group, weights in zip(self.table.groups, self.read_outs, strict=True):
-            if group.kind in ("continuous", "censored"):
+            if group.likelihood in (Likelihood.GAUSSIAN, Likelihood.CENSORED):
                 inputs = map(self.model.moments, (self.features, weights))
                 output = Linear(self.features, weights).forward(*inputs)
-                spread = output.var + (output.mean - self._over_clusters(output.mean)) ** 2
-                variances[:, group.outputs] += self._over_clusters(spread)
+                between_clusters = (output.mean - self._over_clusters(output.mean)) ** 2
+                variances[:, group.outputs] += self._over_clusters(output.var + between_clusters)
         return variances
 
+    def sample(self, random: np.random.RandomState) -> np.ndarray:
+        """Draw outputs of shape (rows, outputs) from the model, whatever the table holds."""
+        outputs = np.zeros(self.table.values.shape)
+        for group, drawn in zip(
+            self.table.groups, ancestral_sample(self.terms, random), strict=True
+        ):
+            outputs[:, group.outputs] = drawn
+        return outputs
+
+    def _hidden_layer(self, factors: Gaussian, prior: Block) -> tuple[Block, Block]:
+        """Return the features of HNFA, and the prior of the weights that read them out."""
+        shape = (self.n_hidden, self.n_factors + 1)
+        layer = self._gaussian("layer", shape, 0.0, prior, posterior=self._weight_posterior)
+        noise = self._log_precision("hidden noise", self.n_hidden, _HIDDEN_NOISE_PRIOR_MEAN)
+        prior = Stack(self._log_precision("hidden relevance", self.n_hidden), prior)
+        noise_variance = 1 / np.exp(self._start["hidden noise"].mean)
+
+        if self.approximation == "structured":
+            start = self._start.get("hidden", Estimate(np.zeros(()), noise_variance))
+            features = HiddenLayer(
+                factors, layer, noise, start=start.mean, start_spread=start.variance
+            )
+            self.variables["hidden"] = features.offset
+            return features, prior
+
+        inputs = Stack(factors, 1)
+        hidden = self._gaussian(
+            "hidden", self.n_hidden, Linear(inputs, layer), noise, rows=self.n_rows
+        )
+        if "hidden" not in self._start:
+            mean = factors.mean @ layer.mean[:, :-1].T + layer.mean[:, -1]
+            hidden.posterior = hidden.belief(mean, noise_variance)
+        return Stack(Bump(hidden), inputs), prior
+
+    def _observe(self, index: int, group: OutputGroup, prior: Block) -> Observation:
+        """Return the likelihood of one group of outputs, with a read-out of its own."""
+        data = self.table.values[:, group.outputs]
+        weights = self._gaussian(
+            f"weights {index}",
+            (group.size, self.features.shape[-1]),
+            0.0,
+            prior,
+            clusters=self.n_clusters,
+            posterior=self._weight_posterior,
+        )
+        self.read_outs.append(weights)
+        if group.likelihood is Likelihood.SOFTMAX:
+            return Softmax(data, Linear(self.features, weights, joint=True))
+        if group.likelihood is Likelihood.BERNOULLI:
+            return Binary(data, Linear(self.features, weights))
+
+        is_binomial = group.likelihood is Likelihood.BINOMIAL
+        ceiling = (
+            _LOGIT_NOISE_CEILING if is_binomial else -np.log(self.table.noise_floors[group.outputs])
+        )
+        noise = self._log_precision(
+            f"noise {index}", group.size, _NOISE_PRIOR_MEAN, ceiling=ceiling
+        )
+        if group.likelihood is Likelihood.GAUSSIAN:
+            return Regression(data, self.features, weights, noise)
+        output = Linear(self.features, weights)
+        if is_binomial:
+            return self._overdispersed_binomial(data, output, noise)
+        assert self.table.intervals is not None
+        return Censored(self.table.intervals[..., 0], self.table.intervals[..., 1], output, noise)
+
+    def _overdispersed_binomial(self, shares: np.ndarray, output: Block, noise: Block) -> Binary:
+        trials = self.table.trials
+        logits = self._gaussian(
+            "logits",
+            shares.shape[1],
+            output,
+            noise,
+            rows=self.n_rows,
+            clusters=self.n_clusters,
+            where=~np.isnan(shares),
+        )
+        if "logits" not in self._start:
+            successes = np.nan_to_num(shares) * trials
+            empirical_logits = np.log((successes + 0.5) / (trials - successes + 0.5))
+            logits.posterior = logits.belief(empirical_logits, _LOGIT_START_VARIANCE)
+        return Binary(shares, logits, weight=trials)
+
+    def _mixture(self) -> Mixture:
+        counts = self._start["shares"].mean
+        shares = LogShares(len(counts), start=counts)
+        start = self._start["clusters"].mean if "clusters" in self._start else 1 / len(counts)
+        clusters = Mixture(*self.observations, start=start, log_shares=shares)
+        self.variables |= {"shares": shares, "clusters": clusters}
+        return clusters
+
+    def _log_precision(self, name: str, size: int, mean: float = 0.0, **options: Any) -> Gaussian:
+        posterior = "point" if self.approximation == "point" else "diagonal"
+        return self._gaussian(name, size, mean, _HYPERPRIOR, posterior=posterior, **options)
+
+    def _gaussian(self, name: str, *arguments: Any, **options: Any) -> Gaussian:
+        mean, variance = self._start.get(name, Estimate(np.zeros(())))
+        variable = Gaussian(*arguments, start=mean, start_spread=variance, **options)
+        self.variables[name] = variable
+        return variable
+
     def _over_clusters(self, values: np.ndarray) -> np.ndarray:
+        """Average values of shape (clusters, rows, outputs) by each row's responsibilities."""
         if not self.n_clusters:
             return values
         return np.einsum("nc,cnd->nd", self.variables["clusters"].mean, values)
 
 
-def shared_part(state: State) -> State:
-    return {name: estimate for name, estimate in state.items() if name not in PER_ROW}
+def shared_part(posteriors: Posteriors) -> Posteriors:
+    """Return the posteriors of the variables that all rows share."""
+    return {name: estimate for name, estimate in posteriors.items() if name not in PER_ROW}

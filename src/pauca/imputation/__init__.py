@@ -1,1 +1,1 @@
-"""The imputer: an average of many quick models, weighted and calibrated on hidden cells."""
+"""The imputer: an average of many models of a table, stacked on held-out cells."""

@@ -3,73 +3,99 @@
 import numpy as np
 
 from pauca._kernels.jit import kernel
-from pauca.imputation.coding import Coded, Plan
+from pauca.imputation.coordinates import ColumnLayout, Coordinates
 
-_EVENNESS = 1.2  # the shape of the gamma distribution of the columns' scales
+_SCALE_SHAPE = (
+    1.2  # of the gamma distribution of the columns' scales; less makes members differ more
+)
+_LEADING_CHANCE = (
+    0.5  # that one nominal column leads, so that some members regress within its levels
+)
+_LEADING_DISTANCE = 3  # times the sum of squared scales, which exceeds most distances between rows
 
 
-def partition(
-    filled: np.ndarray, coded: Coded, plan: Plan, n_clusters: int, random: np.random.RandomState
+def random_partition(
+    filled: np.ndarray,
+    rows: Coordinates,
+    layout: ColumnLayout,
+    n_clusters: int,
+    random: np.random.RandomState,
 ) -> np.ndarray:
-    """Each row's nearest of some spread-out rows (k-means++), with the columns scaled at random."""
-    scales, n_levels = (
-        random.gamma(_EVENNESS, 1 / _EVENNESS, len(plan.nominal)),
-        np.diff(plan.first_level),
+    """Return each row's nearest seed, with the columns scaled at random.
+
+    The seeds are rows, chosen as in k-means++ (Arthur and Vassilvitskii, 2007).
+    """
+    is_nominal, n_levels = layout.is_nominal, np.diff(layout.first_level)
+    scales = random.gamma(_SCALE_SHAPE, 1 / _SCALE_SHAPE, len(is_nominal))
+    numbers = filled[:, layout.first_coordinate[:-1][~is_nominal]] * scales[~is_nominal]
+    labels = rows.levels[:, is_nominal[n_levels > 0]]
+
+    # Two labels that differ are as far apart as two standardised numbers are on average.
+    mismatch_distances = 2 * scales[is_nominal] ** 2
+    if len(mismatch_distances) and random.random() < _LEADING_CHANCE:
+        sizes = np.minimum(n_levels[is_nominal], n_clusters)
+        leader = random.choice(len(sizes), p=sizes / sizes.sum())
+        mismatch_distances[leader] = _LEADING_DISTANCE * (scales**2).sum()
+    return _nearest_seeds(
+        numbers.T.copy(), labels.T.copy(), mismatch_distances, random.random(n_clusters)
     )
-    numbers = filled[:, plan.first_coordinate[:-1][~plan.nominal]] * scales[~plan.nominal]
-    penalties = 2 * scales[plan.nominal] ** 2
-    if len(penalties) and random.random() < 0.5:  # let one column of labels lead
-        sizes = np.minimum(n_levels[plan.nominal], n_clusters)
-        penalties[random.choice(len(sizes), p=sizes / sizes.sum())] = 3 * (scales**2).sum()
-    labels = coded.levels[:, plan.nominal[n_levels > 0]]
-    return _nearest_seeds(numbers.T.copy(), labels.T.copy(), penalties, random.random(n_clusters))
 
 
 @kernel
 def _nearest_seeds(
-    numbers: np.ndarray, labels: np.ndarray, penalties: np.ndarray, luck: np.ndarray
+    numbers: np.ndarray, labels: np.ndarray, mismatch_distances: np.ndarray, uniforms: np.ndarray
 ) -> np.ndarray:
+    """Both arrays have columns first. There is a uniform number for each seed."""
     n_rows = numbers.shape[1]
-    owners, nearest, distances = np.zeros(n_rows, np.int64), np.full(n_rows, 1e30), np.empty(n_rows)
-    for cluster in range(len(luck)):
-        reach = np.cumsum(nearest)
-        seed, distances[:] = min(np.searchsorted(reach, luck[cluster] * reach[-1]), n_rows - 1), 0.0
+    clusters = np.zeros(n_rows, np.int64)
+    nearest = np.full(n_rows, 1e30)
+    distances = np.empty(n_rows)
+    for cluster in range(len(uniforms)):
+        cumulative = np.cumsum(nearest)
+        seed = min(np.searchsorted(cumulative, uniforms[cluster] * cumulative[-1]), n_rows - 1)
+
+        distances[:] = 0.0
         for column in numbers:
             centre = column[seed]
             for n in range(n_rows):
                 distances[n] += (column[n] - centre) ** 2
-        for at, column in enumerate(labels):
+        for index, column in enumerate(labels):
             label = column[seed]
             for n in range(n_rows):  # a gap is equally near to every label
-                distances[n] += penalties[at] * (column[n] >= 0 and column[n] != label)
+                distances[n] += mismatch_distances[index] * (column[n] >= 0 and column[n] != label)
+
         for n in range(n_rows):
             if distances[n] < nearest[n]:
-                owners[n], nearest[n] = cluster, distances[n]
-    return owners
+                clusters[n] = cluster
+                nearest[n] = distances[n]
+    return clusters
 
 
 @kernel
-def first_sums(
+def partition_sums(
     filled: np.ndarray,
-    coded: Coded,
+    rows: Coordinates,
     weights: np.ndarray,
-    owners: np.ndarray,
-    unexplained: np.ndarray,
+    clusters: np.ndarray,
+    gap_variances: np.ndarray,
     n_levels: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As `kernel.add_up` gives them, with a filled gap taken to have the variance `unexplained`."""
-    size, n_clusters = filled.shape[1], owners.max() + 1
-    sums, counts = np.zeros((n_clusters, size + 1, size + 1)), np.zeros((n_clusters, n_levels))
+    """Return what `StudentMixture.e_step` would, for rows that each belong to one cluster."""
+    size = filled.shape[1]
+    n_clusters = clusters.max() + 1
+    sums = np.zeros((n_clusters, size + 1, size + 1))
+    counts = np.zeros((n_clusters, n_levels))
     row = np.ones(size + 1)
-    for n, cluster in enumerate(owners):
-        row[:size], own = filled[n], sums[cluster]
+    for n, cluster in enumerate(clusters):
+        row[:size] = filled[n]
+        own = sums[cluster]
         for i in range(size + 1):
             scaled = weights[n] * row[i]
             for j in range(size + 1):
                 own[i, j] += scaled * row[j]
-            if i < size and np.isnan(coded.values[n, i]):
-                own[i, i] += weights[n] * unexplained[i]
-        for level in coded.levels[n]:
+            if i < size and np.isnan(rows.values[n, i]):
+                own[i, i] += weights[n] * gap_variances[i]
+        for level in rows.levels[n]:
             if level >= 0:
                 counts[cluster, level] += weights[n]
     return sums, counts

@@ -1,6 +1,6 @@
 """All that a report on a table's factors says: the model, its rivals, and its odd rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,32 +12,47 @@ from pauca._core.workers import Workers
 from pauca.factors.analysis import FactorAnalysis
 from pauca.factors.comparison import compare
 from pauca.factors.hnfa import HNFA
-from pauca.factors.layout import MOST_LEVELS, model_columns
 from pauca.factors.mixture import FactorMixture
 from pauca.reports.unusual_rows import unusual_rows
-from pauca.streams.runners import running
+from pauca.streams.runners import Scheduler, running
 from pauca.streams.source import Source
 from pauca.tables.cells import read_cells
-from pauca.tables.columns import CARRIED
-from pauca.tables.sampling import survey
+from pauca.tables.describing import Declarations
+from pauca.tables.encoding import MOST_LEVELS, describe_for_factors
+from pauca.tables.sampling import sample_source
+from pauca.tables.types.carried import Date, Identifier, Text
 
-LEVEL, SALIENT = 0.9, 0.4
-MOST_ROWS, MOST_COLUMNS = 20_000, 2000  # rows beyond these get scores, but are not fitted to
-_COMPARED_ROWS, MOST_COMPARED_COLUMNS = 1000, 120
-_RESAMPLES, _RESAMPLED_ROWS, _SIZES_SHOWN = 30, 4000, 9
-_UNMODELLED = (*CARRIED, "constant", "trials")
+LEVEL = 0.9  # of the loadings' intervals
+SALIENT = 0.4  # the customary least size of a loading that marks a factor
+_LEAST_MARKERS = 3  # the customary least number of salient loadings for a factor that matters
+
+# Limits that keep a report to about a minute.
+MOST_ROWS = 20_000  # further rows get scores, but are not fitted to
+MOST_COLUMNS = 2000
+_COMPARED_ROWS = 1000
+MOST_COMPARED_COLUMNS = 120
+_RESAMPLES = 30  # enough for a standard deviation to within about an eighth
+_RESAMPLED_ROWS = 4000
+_SIZES_BELOW = 6  # that the chart shows, beside the best and two above it
+_CHART_NATS = 0.05  # gained in a sweep, at which a fit is good enough to draw
 
 
 @dataclass
 class Study:
-    frame: pd.DataFrame  # all the rows, or a sample of a source
+    """A linear factor model of a table, with what a reader needs to judge it."""
+
+    frame: pd.DataFrame
+    """All the rows, or a sample of a source."""
     row_numbers: np.ndarray
     n_rows: int
     model: FactorAnalysis
     n_fitted: int
-    costs: dict[int, float]  # by the number of factors
-    outputs: list[str]  # the modelled columns, with one entry for each level of a categorical one
-    loadings: np.ndarray  # the estimates, their lower limits and their upper limits
+    costs: dict[int, float]
+    """By the number of factors."""
+    outputs: list[str]
+    """The modelled columns, with an entry for each level of a categorical one."""
+    loadings: np.ndarray
+    """Of shape (3, outputs, factors): the estimates, their lower limits and their upper limits."""
     uniquenesses: np.ndarray
     scores: np.ndarray
     score_sds: np.ndarray
@@ -47,7 +62,7 @@ class Study:
 
     @property
     def factors(self) -> list[str]:
-        return [f"F{number}" for number in range(1, 1 + self.model.n_components_)]
+        return _factor_names(self.model)
 
     @property
     def shares(self) -> np.ndarray:
@@ -56,36 +71,39 @@ class Study:
         return (pattern * (pattern @ self.model.factor_correlation_)).mean(axis=0)
 
     def markers(self) -> list[list[str]]:
-        """For each factor, the columns that load clearly on it, with the strongest first."""
+        """Return for each factor the columns that load clearly on it, with the strongest first."""
         return [
             [
-                self.outputs[at] + " (-)" * int(own[at] < 0)
-                for at in np.argsort(-abs(own))
-                if abs(own[at]) >= SALIENT
+                self.outputs[output] + (" (-)" if loadings[output] < 0 else "")
+                for output in np.argsort(-abs(loadings))
+                if abs(loadings[output]) >= SALIENT
             ]
-            for own in self.loadings[0].T
+            for loadings in self.loadings[0].T
         ]
 
     def minor(self) -> list[bool]:
-        """A factor needs three clear columns to be more than a detail."""
-        return [len(markers) < 3 for markers in self.markers()]
+        """Return for each factor whether it has too few markers to be more than a detail."""
+        return [len(markers) < _LEAST_MARKERS for markers in self.markers()]
 
     def by_type(self) -> dict[str, list[str]]:
-        """The names of the columns of each type."""
+        """Return the names of the columns of each type."""
         names: dict[str, list[str]] = {}
         for name, kind in self.model.column_types_.items():
-            names.setdefault(kind, []).append(name)
+            names.setdefault(kind, []).append(str(name))
         return names
 
     def identifiers(self) -> list[str]:
+        """Return the names of the columns that tell which row is which."""
         return _identifiers(self.model)
 
     def score_table(self) -> pd.DataFrame:
+        """Return each row's number and identifiers, and its scores with their sds."""
         table = _score_table(self.model, self.frame, self.scores, self.score_sds)
         table.insert(0, "row", 1 + self.row_numbers)
         return table
 
     def loading_table(self) -> pd.DataFrame:
+        """Return each output's loadings with their limits, and its uniqueness."""
         names = [factor + end for end in ("", " low", " high") for factor in self.factors]
         table = pd.DataFrame(np.hstack(list(self.loadings)), columns=names)
         table.insert(0, "column", self.outputs)
@@ -94,23 +112,24 @@ class Study:
 
 def study(
     table: pd.DataFrame | Source,
-    columns: Mapping[Any, Any],
+    columns: Declarations,
     n_factors: int | None,
     rotation: Any,
     nonlinear: bool,
     seed: int,
     n_jobs: int | None,
     advance: Callable[[float], None] = lambda share: None,
-    scheduler: Any = None,
+    scheduler: Scheduler = None,
 ) -> Study:
-    sample, numbers, columns = _sample(table, columns, scheduler)
-    frame, numbers = (
-        (sample, numbers) if isinstance(table, Source) else (table, np.arange(len(table)))
-    )
+    """Fit and examine a table's factors. `advance` is told about what share of the work is done."""
+    sample, row_numbers, columns = _sample(table, columns, scheduler)
+    frame = sample
+    if not isinstance(table, Source):
+        frame, row_numbers = table, np.arange(len(table))
 
     unfitted = FactorAnalysis(rotation=rotation, columns=columns, random_state=seed, n_jobs=n_jobs)
-    best = clone(unfitted).fit(sample)
-    outputs = _outputs(best)
+    model = clone(unfitted).fit(sample)
+    outputs = _modelled_outputs(model)
     if len(outputs) < 2:
         raise ValueError("only one of its columns can be modelled, and factors need several")
     if (n_factors or 0) > len(outputs):
@@ -118,48 +137,50 @@ def study(
             f"--factors is {n_factors}, but it has only {len(outputs)} columns to model"
         )
     advance(0.1)
-    costs = _costs(best, _sizes(best.n_components_, n_factors, len(outputs)), sample)
-    size, model = n_factors or min(costs, key=costs.__getitem__), best
-    if size != best.n_components_:
+
+    costs = _costs(model, _sizes(model.n_components_, n_factors, len(outputs)), sample)
+    size = n_factors or min(costs, key=costs.__getitem__)
+    if size != model.n_components_:
         model = unfitted.set_params(n_components=size).fit(sample)
         costs[size] = model.cost_
     advance(0.25)
-    limits = _limits(model, sample)
+
+    limits = _loading_limits(model, sample)
     scores, score_sds = model.transform(frame, return_std=True)
     unusual = unusual_rows(model, frame)
     advance(0.6)
-    compared, comparison = sample, None
-    if len(sample) > _COMPARED_ROWS:
-        compared = sample.sample(_COMPARED_ROWS, random_state=seed)
+
+    is_long = len(sample) > _COMPARED_ROWS
+    compared = sample.sample(_COMPARED_ROWS, random_state=seed) if is_long else sample
+    comparison = None
     if nonlinear and len(outputs) <= MOST_COMPARED_COLUMNS:
         rivals = [FactorAnalysis(), FactorMixture(), HNFA()]
         comparison = compare(compared, rivals, columns=columns, random_state=seed, n_jobs=n_jobs)
-    rows = list(outputs)
     return Study(
-        frame,
-        numbers,
-        len(table),
-        model.set_params(n_jobs=None),
-        len(sample),
-        costs,
-        list(outputs.values()),
-        np.array([model.loadings_, *limits])[:, rows],
-        model.uniquenesses_[rows],
-        scores,
-        score_sds,
-        unusual,
-        comparison,
-        len(compared),
+        frame=frame,
+        row_numbers=row_numbers,
+        n_rows=len(table),
+        model=model.set_params(n_jobs=None),
+        n_fitted=len(sample),
+        costs=costs,
+        outputs=list(outputs.values()),
+        loadings=np.array([model.loadings_, *limits])[:, list(outputs)],
+        uniquenesses=model.uniquenesses_[list(outputs)],
+        scores=scores,
+        score_sds=score_sds,
+        unusual=unusual,
+        comparison=comparison,
+        n_compared=len(compared),
     )
 
 
 def scores_of(model: FactorAnalysis, frame: pd.DataFrame) -> pd.DataFrame:
+    """Return `Study.score_table` for any rows, without their numbers."""
     return _score_table(model, frame, *model.transform(frame, return_std=True))
 
 
 def _score_table(model: FactorAnalysis, frame: pd.DataFrame, *values: np.ndarray) -> pd.DataFrame:
-    """What identifies each row, and its scores with their standard deviations."""
-    names = [f"F{n}{end}" for end in ("", " sd") for n in range(1, 1 + model.n_components_)]
+    names = [factor + end for end in ("", " sd") for factor in _factor_names(model)]
     scores = pd.DataFrame(np.hstack(values).round(4), columns=names)
     given = frame[_identifiers(model)]
     given = given.reset_index(drop=not any(given.index.names), allow_duplicates=True)
@@ -167,58 +188,67 @@ def _score_table(model: FactorAnalysis, frame: pd.DataFrame, *values: np.ndarray
     return pd.concat([given, scores], axis=1)
 
 
+def _factor_names(model: FactorAnalysis) -> list[str]:
+    return [f"F{number}" for number in range(1, 1 + model.n_components_)]
+
+
 def _identifiers(model: FactorAnalysis) -> list[str]:
-    return [name for name, kind in model.column_types_.items() if kind in CARRIED[:3]]
+    columns = model._encoder.columns
+    return [str(each.name) for each in columns if isinstance(each, Identifier | Date | Text)]
+
+
+def _modelled_outputs(model: FactorAnalysis) -> dict[int, str]:
+    """Return the name of each output that has loadings, by its number."""
+    names: dict[int, str] = {}
+    for column, span in zip(model._encoder.columns, model._encoder.spans, strict=True):
+        if column.likelihood:
+            names |= dict(enumerate(column.output_names(), span.start))
+    return names
 
 
 def _sample(
-    table: Any, columns: Mapping[Any, Any], scheduler: Any
-) -> tuple[pd.DataFrame, np.ndarray, Mapping[Any, Any]]:
-    """Rows that show every level, their numbers, and the types that only the whole table shows."""
+    table: pd.DataFrame | Source, columns: Declarations, scheduler: Scheduler
+) -> tuple[pd.DataFrame, np.ndarray, Declarations]:
+    """Return rows that show every level, their numbers, and types that only all rows show."""
     if isinstance(table, pd.DataFrame) and len(table) <= MOST_ROWS:
         return table, np.arange(len(table)), columns
     source = Source.of(table)
     with running(scheduler, source, None) as runner:
-        rows, numbers, weights, typical = survey(source, MOST_ROWS, columns, MOST_LEVELS, runner)
-    described = model_columns(read_cells(rows), columns, weights)
-    carried = {column.name: column.kind for column in described if column.kind in CARRIED}
-    return rows[typical], numbers[typical], {**columns, **carried}
+        rows, numbers, weights, is_typical = sample_source(
+            source, MOST_ROWS, columns, MOST_LEVELS, runner
+        )
+    described = describe_for_factors(read_cells(rows), columns, weights)
+    carried = {column.name: column.kind for column in described if column.is_carried}
+    return rows[is_typical], numbers[is_typical], {**columns, **carried}
 
 
 def _costs(best: FactorAnalysis, sizes: list[int], rows: pd.DataFrame) -> dict[int, float]:
-    """For the chart, which can do without the last few nats."""
+    """Return the cost of each number of factors, for a chart."""
 
     def cost(which: slice) -> float:
         if (size := sizes[which.start]) == best.n_components_:
             return best.cost_
-        rough = clone(best).set_params(n_components=size, rotation=None, tol=0.05 / len(rows))
+        rough = clone(best).set_params(
+            n_components=size, rotation=None, tol=_CHART_NATS / len(rows)
+        )
         return rough.fit(rows).cost_
 
     with Workers(best.n_jobs) as workers:
         return dict(zip(sizes, workers.map(cost, len(sizes), 1), strict=True))
 
 
-def _limits(model: FactorAnalysis, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _loading_limits(model: FactorAnalysis, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Of a long table, fewer rows are resampled, each as the many that it stands for."""
     with running(None, None, model.n_jobs) as runner:
-        rows, _, weights, _ = survey(
+        sample = sample_source(
             Source.of(frame), _RESAMPLED_ROWS, model.columns, MOST_LEVELS, runner
         )
-    return model.loadings_interval(rows, LEVEL, n_resamples=_RESAMPLES, sample_weight=weights)
+    return model.loadings_interval(
+        sample.rows, LEVEL, n_resamples=_RESAMPLES, sample_weight=sample.weights
+    )
 
 
 def _sizes(best: int, asked: int | None, n_outputs: int) -> list[int]:
-    below = np.linspace(1, max(best - 1, 1), _SIZES_SHOWN - 3).round().astype(int).tolist()
+    below = np.linspace(1, max(best - 1, 1), _SIZES_BELOW).round().astype(int).tolist()
     sizes = {*below, best + 1, best + 2}
     return sorted({size for size in sizes if size < n_outputs} | {best, asked or best})
-
-
-def _outputs(model: FactorAnalysis) -> dict[int, str]:
-    names: dict[int, str] = {}
-    for _, column, start in model._layout.outputs():
-        if column.kind == "categorical" or (column.kind == "binary" and not column.numeric):
-            levels = (str(level).removesuffix(".0") for level in column.levels[-column.width :])
-            names |= {at: f"{column.name}: {level}" for at, level in enumerate(levels, start)}
-        elif column.kind not in _UNMODELLED:
-            names[start] = column.name
-    return names

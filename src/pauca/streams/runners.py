@@ -18,6 +18,9 @@ from pauca._core.workers import Workers, threads_limited
 from pauca.streams.shards import naming
 from pauca.streams.source import Part, Source
 
+Scheduler = Any
+"""The address of a Dask scheduler, a client or a cluster, or None for this process."""
+
 BlockStep = Callable[[Any, int], Any]
 """Takes an array or frame, and the number of its first row."""
 

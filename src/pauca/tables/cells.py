@@ -1,8 +1,7 @@
-"""Users' arrays and frames as plain cells, and back."""
+"""A user's array or frame as plain numbers and labels."""
 
 import datetime
-from collections.abc import Mapping
-from decimal import Decimal
+from collections.abc import Hashable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,44 +13,68 @@ from sklearn.utils import check_array
 from pauca._core.checks import is_plain, unmasked
 from pauca._core.summaries import has_gaps
 
+TableLike = Any
+"""An array, a list of rows, or a frame of any library that narwhals knows."""
+Label = str | float | int | bool
+Dtype = str | list[Label] | None
+"""What a frame's dtype says: "integer", "identifier", "date", "text", or levels in order."""
+
 _CONTAINERS = list | tuple | dict | set | bytes | np.ndarray
-_MOST_WHOLE_DIGITS = 309  # of a float, as Python's own decimals have no limit
 _TIMES = datetime.date | datetime.time | datetime.timedelta
 
 
 class Cells(NamedTuple):
-    """`numbers` is NaN where a cell is missing, and throughout the columns that hold labels."""
+    """A table's cells, whatever they came in."""
 
-    names: list[Any]
+    names: list[Hashable]
     numbers: np.ndarray
-    labels: dict[int, np.ndarray]  # object arrays, with None where missing
-    library: str | None  # of a frame
-    dtypes: Mapping[int, Any] = {}  # "integer", a carried kind, or ordered levels in a list
+    """Of shape (rows, columns). It is NaN in gaps, and throughout the columns that hold labels."""
+    labels: dict[int, np.ndarray]
+    """For the index of a column of labels, an array of objects with None in its gaps."""
+    library: str | None
+    """That of a frame, such as "pandas"."""
+    dtypes: Mapping[int, Dtype] = {}
 
-    def column(self, place: int) -> np.ndarray:
-        """As objects, with None where missing."""
-        if place in self.labels:
-            return self.labels[place]
-        values = self.numbers[:, place]
+    @classmethod
+    def blank(cls, names: list[Hashable], n_rows: int) -> "Cells":
+        """Return rows in which every cell is missing."""
+        return cls(names, np.full((n_rows, len(names)), np.nan), {}, None)
+
+    def index_of(self, name: Hashable) -> int:
+        """Return the position of the column with this name."""
+        if name not in self.names:
+            raise ValueError(f"X has no column {name!r}; its columns start with {self.names[:8]}")
+        return self.names.index(name)
+
+    def column(self, index: int) -> np.ndarray:
+        """Return a column as objects, with None in its gaps."""
+        if index in self.labels:
+            return self.labels[index]
+        values = self.numbers[:, index]
         return np.where(np.isnan(values), np.array(None), values)
 
-    def gaps(self, place: int) -> np.ndarray:
-        if place in self.labels:
-            return np.equal(self.labels[place], None)  # type: ignore[call-overload]
-        return np.isnan(self.numbers[:, place])
+    def gaps(self, index: int) -> np.ndarray:
+        """Return whether each cell of a column is missing."""
+        if index in self.labels:
+            return np.equal(self.labels[index], None)  # type: ignore[call-overload]
+        return np.isnan(self.numbers[:, index])
 
-    def rows(self, chosen: Any) -> "Cells":
-        labels = {place: each[chosen] for place, each in self.labels.items()}
+    def rows(self, chosen: np.ndarray | slice) -> "Cells":
+        """Return some of the rows."""
+        labels = {index: each[chosen] for index, each in self.labels.items()}
         return self._replace(numbers=self.numbers[chosen], labels=labels)
 
     def hiding(self, hidden: np.ndarray) -> "Cells":
+        """Return the cells with gaps where `hidden`, of shape (rows, columns), is true."""
         labels = {
-            at: np.where(hidden[:, at], np.array(None), each) for at, each in self.labels.items()
+            index: np.where(hidden[:, index], np.array(None), each)
+            for index, each in self.labels.items()
         }
         return self._replace(numbers=np.where(hidden, np.nan, self.numbers), labels=labels)
 
 
-def read_cells(X: Any) -> Cells:
+def read_cells(X: TableLike) -> Cells:
+    """Return the cells of an array or frame. Infinity is an error that names the cell."""
     if is_plain(X):
         cells = Cells(list(range(X.shape[1])), X.astype(np.float64, copy=False), {}, None)
     elif _is_all_floats(X):
@@ -63,123 +86,49 @@ def read_cells(X: Any) -> Cells:
     else:
         cells = _from_array(X)
     if has_gaps(cells.numbers).any() and (infinite := np.isinf(cells.numbers)).any():
-        row, place = np.argwhere(infinite)[0]
-        raise ValueError(f"X[{row}, {cells.names[place]!r}] is infinite")
+        row, index = np.argwhere(infinite)[0]
+        raise ValueError(f"X[{row}, {cells.names[index]!r}] is infinite")
     return cells
 
 
-def fill_gaps(X: Any, cells: Cells, fillings: Mapping[int, np.ndarray]) -> Any:
-    """A copy of `X`, of its own type. `fillings` has the values for the gaps of some columns."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        has_labels = cells.labels or any(each.dtype == object for each in fillings.values())
-        filled = np.array(unmasked(X), object if has_labels else None)
-        for place, values in fillings.items():
-            filled[cells.gaps(place), place] = values
-        return filled
-    changed = [
-        _filled(series, np.flatnonzero(cells.gaps(place)), fillings[place])
-        for place, series in enumerate(frame.iter_columns())
-        if len(fillings.get(place, ()))
-    ]
-    return frame.with_columns(changed).to_native() if changed else frame.clone().to_native()
-
-
-def make_table(names: list[Any], columns: list[np.ndarray], library: str | None) -> Any:
-    if library is None:
-        return np.column_stack(columns)
-    lists = (each.tolist() if each.dtype == object else each for each in columns)
-    return nw.from_dict(dict(zip(names, lists, strict=True)), backend=library).to_native()  # type: ignore[arg-type]
-
-
-def frame_like(X: Any, names: list[Any], values: np.ndarray) -> Any:
-    """A frame with a row for each of `X`: of its library and with its index, or else of pandas."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame) and not frame.implementation.is_pandas():
-        return make_table(list(map(str, names)), list(values.T), frame.implementation.value)
-    return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, names)
-
-
-def _is_all_floats(X: Any) -> bool:
-    """Such a frame is an array with names, and need not be gone through column by column."""
+def _is_all_floats(X: TableLike) -> bool:
+    """Return whether it is a frame that is an array with names, and can be read in one piece."""
     if not (isinstance(X, pd.DataFrame) and X.size and X.columns.is_unique):
         return False
     return all(isinstance(each, np.dtype) and each.kind == "f" for each in set(X.dtypes))
 
 
-def _from_frame(frame: Any) -> Cells:
+def _from_frame(frame: nw.DataFrame) -> Cells:
     if frame.shape[0] == 0 or frame.shape[1] == 0:
         raise ValueError(f"X has no cells: its shape is {frame.shape}")
     series = list(frame.iter_columns())
     dtypes = dict(enumerate(map(_dtype, series)))
     columns = list(map(_from_series, series, dtypes.values()))
-    return _from_columns(frame.columns, columns, frame.implementation.value)._replace(dtypes=dtypes)
+    return _from_columns(list(frame.columns), columns, frame.implementation.value)._replace(
+        dtypes=dtypes
+    )
 
 
-def _from_array(X: Any) -> Cells:
+def _from_array(X: TableLike) -> Cells:
     if isinstance(X, list) and np.asarray(X).dtype.kind == "U":  # numbers would become text
         X = np.array(X, object)
     array = check_array(unmasked(X), dtype=None, ensure_all_finite=False)
-    names = list(range(array.shape[1]))
+    names: list[Hashable] = list(range(array.shape[1]))
     if array.dtype.kind not in "biuf":
         return _from_columns(names, [_from_objects(each) for each in array.T], None)
     whole = np.ma.is_masked(X) and X.dtype.kind in "iu"
-    dtypes = dict.fromkeys(names, "integer") if whole else {}
+    dtypes = dict.fromkeys(range(len(names)), "integer") if whole else {}
     return Cells(names, array.astype(np.float64, copy=False), {}, None, dtypes)
 
 
-def _filled(series: Any, gaps: np.ndarray, values: np.ndarray) -> Any:
-    native, is_labels = series.to_native(), values.dtype == object
-    if series.is_null().all() and not _can_hold(series.dtype, is_labels):  # it had no type to keep
-        return nw.new_series(series.name, values.tolist(), backend=series.implementation)
-    if series.dtype.is_integer():  # a small type must not wrap round
-        limits = np.iinfo(str(series.dtype).lower())
-        values = values.astype(float).clip(limits.min, limits.max)
-    if places := _decimal_digits(series):
-        values = _as_decimals(values, *places)
-    if not series.implementation.is_pandas_like():
-        new = nw.new_series(series.name, values.tolist(), backend=series.implementation)
-        return series.scatter(gaps.tolist(), new.cast(series.dtype))
-    if native.dtype == "category":
-        listed = {_plain(each): each for each in native.cat.categories}
-        native = native.cat.add_categories([v for v in dict.fromkeys(values) if v not in listed])
-        values = np.array([listed.get(each, each) for each in values], object)
-    native = native.copy()
-    native.iloc[gaps] = (
-        values.astype(getattr(native.dtype, "numpy_dtype", native.dtype))
-        if native.dtype.kind == "f"
-        else values
-    )
-    return nw.from_native(native, series_only=True)
-
-
-def _decimal_digits(series: Any) -> tuple[int, int] | None:
-    """Return how many digits a column of decimals has in all, and after the point."""
-    if series.dtype == nw.Decimal:
-        return series.dtype.precision, series.dtype.scale
-    present = series.drop_nulls().to_list() if series.dtype == nw.Object else []
-    if present and all(isinstance(each, Decimal) and each.is_finite() for each in present):
-        scale = max(0, *(-each.as_tuple().exponent for each in present))
-        return _MOST_WHOLE_DIGITS + scale, scale
-    return None
-
-
-def _as_decimals(values: np.ndarray, precision: int, scale: int) -> np.ndarray:
-    most = Decimal(f"{'9' * precision}e-{scale}")
-    rounded = (Decimal(f"{value:.{scale}f}") for value in values.astype(float))
-    return np.array([min(max(each, most.copy_negate()), most) for each in rounded], object)
-
-
-def _can_hold(dtype: Any, labels: bool) -> bool:
-    general = dtype in (nw.Object, nw.Categorical, nw.Enum)
-    return general or (dtype in (nw.String, nw.Boolean) if labels else dtype.is_numeric())
-
-
-def _dtype(series: Any) -> Any:
+def _dtype(series: nw.Series) -> Dtype:
+    """Return what a column's dtype says of its type, or None if it leaves that to its values."""
     if series.dtype.is_float():
         return None
     present = series.drop_nulls()
-    if series.dtype.is_integer() or (series.dtype == nw.Decimal and not series.dtype.scale):
+    if series.dtype.is_integer() or (
+        isinstance(series.dtype, nw.Decimal) and not series.dtype.scale
+    ):
         return (
             "identifier" if len(present) and _are_long(present.min(), present.max()) else "integer"
         )
@@ -193,8 +142,8 @@ def _dtype(series: Any) -> Any:
         raise ValueError(f"Column {series.name!r} is sparse; convert it with .sparse.to_dense()")
     if series.dtype.is_temporal() or native.startswith("period"):
         return "date"
-    if series.dtype == nw.Enum:
-        return list(map(_plain, series.dtype.categories))
+    if isinstance(series.dtype, nw.Enum):
+        return list(map(as_label, series.dtype.categories))
     known = (nw.Object, nw.String, nw.Boolean, nw.Categorical)
     if series.dtype.is_numeric() or series.dtype in known or series.is_null().all():
         return None
@@ -206,36 +155,38 @@ def _are_long(*numbers: Any) -> bool:
     return any(abs(int(each)) > 2**53 for each in numbers)
 
 
-def _from_series(series: Any, dtype: Any) -> np.ndarray:
+def _from_series(series: nw.Series, dtype: Dtype) -> np.ndarray:
+    """Return a column as floats, or else as labels. Dates and text become empty labels."""
     if series.dtype.is_numeric():  # nulls come as NaN
         return (series if series.dtype == nw.Float64 else series.cast(nw.Float64)).to_numpy()
     values, missing = np.full(len(series), None), series.is_null().to_numpy()
     values[~missing] = "" if dtype in ("date", "text") else series.drop_nulls().to_list()
     if series.dtype in (nw.Object, nw.String):
         return _from_objects(values)
-    return np.array(list(map(_plain, values)), object)
+    return np.array(list(map(as_label, values)), object)
 
 
-def _plain(label: Any) -> Any:
-    """A label such as a date or an interval counts by its text, which a model file can hold."""
+def as_label(label: Any) -> Label:
+    """Return a value as a model file can hold it. A date or an interval counts by its text."""
     label = label.item() if isinstance(label, np.generic) else label
-    return label if isinstance(label, str | Real | None) else str(label)
+    is_plain_value = isinstance(label, str | Real | None)
+    return label if is_plain_value else str(label)
 
 
 def _from_objects(values: np.ndarray) -> np.ndarray:
-    """Floats if all that is present are numbers, and otherwise labels."""
+    """Return floats if all that is present are numbers, and otherwise labels."""
     cells = np.where(pd.isna(values), np.array(None), values).tolist()
     if any(isinstance(each, str | bool | np.bool_ | _TIMES) for each in cells):
-        return np.array(list(map(_plain, cells)), object)
+        return np.array(list(map(as_label, cells)), object)
     return np.array([np.nan if each is None else float(each) for each in cells])
 
 
-def _from_columns(names: list[Any], columns: list[np.ndarray], library: str | None) -> Cells:
-    labels = {place: each for place, each in enumerate(columns) if each.dtype == object}
+def _from_columns(names: list[Hashable], columns: list[np.ndarray], library: str | None) -> Cells:
+    labels = {index: each for index, each in enumerate(columns) if each.dtype == object}
     numbers = np.array(
         [
-            np.full(len(each), np.nan) if place in labels else each
-            for place, each in enumerate(columns)
+            np.full(len(each), np.nan) if index in labels else each
+            for index, each in enumerate(columns)
         ]
     )
     return Cells(names, numbers.T, labels, library)

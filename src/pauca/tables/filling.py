@@ -1,76 +1,56 @@
-"""What every model of a table does with the table that it is given to fill."""
-
-from collections.abc import Mapping
-from typing import Any
+"""From a model's predictions for a table's gaps to values that those gaps may take."""
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pauca.tables.cells import Cells, read_cells
-from pauca.tables.columns import Column
+from pauca.tables.cells import Cells, TableLike, read_cells
+from pauca.tables.types.column import Column, Predictions
 
-ByColumn = Mapping[int, np.ndarray]
+GapValues = dict[int, np.ndarray]
+"""For a column's index, a value for each of its gaps."""
 
 
-def matching_cells(model: Any, X: Any) -> Cells:
-    """The cells of `X`, which must have the columns that the model was fitted to."""
+def matching_cells(model: BaseEstimator, X: TableLike) -> Cells:
+    """Return the cells of `X`, which must have the columns that the model was fitted to."""
     check_is_fitted(model)
-    cells, names = read_cells(X), list(model.column_types_)
+    cells = read_cells(X)
     validate_data(model, X, reset=False, skip_check_array=True)
-    checked = not cells.library or all(isinstance(name, str) for name in cells.names)
-    if not checked and cells.names != names:
+    # scikit-learn compares names only if they are all strings.
+    were_compared = not cells.library or all(isinstance(name, str) for name in cells.names)
+    if not were_compared and cells.names != list(model.column_types_):
         raise ValueError("X must have the same columns as in fit, in the same order")
     return cells
 
 
-def fillings(cells: Cells, columns: list[Column], guesses: ByColumn) -> dict[int, np.ndarray]:
-    """The values for each column's gaps, from their means or their levels' probabilities."""
-    guesses = _with_counts(cells, columns, guesses)
-    return {at: columns[at].best(each, cells.dtypes.get(at)) for at, each in guesses.items()}
+def fill_values(cells: Cells, columns: list[Column], predictions: Predictions) -> GapValues:
+    """Return the best value for each gap."""
+    return {
+        index: columns[index].fill_values(prediction, cells.dtypes.get(index))
+        for index, prediction in _in_own_units(cells, columns, predictions).items()
+    }
 
 
-def limits(
-    cells: Cells, columns: list[Column], guesses: ByColumn, ends: ByColumn
-) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-    """Move the ends of each gap's interval to values that it may take, around its filling."""
-    best, lows, highs = fillings(cells, columns, guesses), {}, {}
-    by_end = [
-        _with_counts(cells, columns, {at: each[i] for at, each in ends.items()}) for i in (0, 1)
-    ]
-    for place, filling in best.items():
-        column = columns[place]
-        if column.kind == "constant":
-            lows[place] = highs[place] = filling
-            continue
-        low, high = by_end[0][place], by_end[1][place]
-        if not column.levels:
-            if column.is_whole(cells.dtypes.get(place)):
-                low, high = np.ceil(low), np.floor(high)
-            lows[place], highs[place] = low.clip(column.least, filling), np.maximum(high, filling)
-        elif column.kind == "ordinal" or (column.kind == "binary" and column.numeric):
-            points, chances = column.points, guesses[place]
-            inside = (points >= low[:, None]) & (points <= high[:, None])
-            inside |= filling[:, None] == column.labels(np.arange(len(points)))
-            inside[range(len(low)), abs(points - (chances @ points)[:, None]).argmin(axis=1)] = True
-            low = column.labels(np.where(inside, points, np.inf).argmin(axis=1))
-            high = column.labels(np.where(inside, points, -np.inf).argmax(axis=1))
-            if column.numeric:
-                low, high = np.minimum(low, filling), np.maximum(high, filling)
-            lows[place], highs[place] = low, high
+def fill_limits(
+    cells: Cells, columns: list[Column], predictions: Predictions, ends: dict[int, np.ndarray]
+) -> tuple[GapValues, GapValues]:
+    """Return the lower and upper limits, given the `ends` of intervals, each of shape (2, gaps)."""
+    low_ends, high_ends = (
+        _in_own_units(cells, columns, {index: each[side] for index, each in ends.items()})
+        for side in (0, 1)
+    )
+    lows, highs = {}, {}
+    for index, best in fill_values(cells, columns, predictions).items():
+        own_ends = np.array([low_ends.get(index, ()), high_ends.get(index, ())])
+        dtype = cells.dtypes.get(index)
+        if limits := columns[index].fill_limits(own_ends, predictions[index], best, dtype):
+            lows[index], highs[index] = limits
     return lows, highs
 
 
-def _with_counts(cells: Cells, columns: list[Column], guesses: ByColumn) -> dict[int, np.ndarray]:
-    """Turn the shares guessed for binomial columns into counts, of which none passes its trials."""
-    guesses = dict(guesses)
-    binomials = [(at, column) for at, column in enumerate(columns) if column.kind == "binomial"]
-    for place, column in binomials:
-        if (other := column.trials_column) in guesses:
-            counts = np.ceil(cells.numbers[cells.gaps(other), place])
-            guesses[other] = np.fmax(guesses[other], counts).clip(0).round()
-    for place, column in binomials:
-        trials = column.trials_in(cells, place).copy()
-        if (other := column.trials_column) in guesses:
-            trials[cells.gaps(other)] = guesses[other]
-        guesses[place] = guesses[place].clip(0, 1) * trials[cells.gaps(place)]
-    return guesses
+def _in_own_units(cells: Cells, columns: list[Column], predictions: Predictions) -> Predictions:
+    """Let columns that depend on one another, as successes do on their trials, agree."""
+    predictions = dict(predictions)
+    for column in columns:
+        column.constrain_others(cells, predictions)
+    return {index: columns[index].in_own_units(cells, predictions) for index in predictions}

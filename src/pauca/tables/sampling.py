@@ -1,13 +1,13 @@
-"""One pass over a long table, for a sample that misses nothing about its columns.
+"""A sample of a long table's rows that misses nothing about its columns.
 
-Each row has a key between 0 and 1, and is kept if that is below its chance. The chance is the same
-for most rows, and higher for those that show a seldom filled column, a rare level or an extreme.
-Keys follow from row numbers, so the sample does not depend on how the table is cut into shards.
+Each row has a key between 0 and 1, and is kept if that is below its inclusion probability. That is
+the same for most rows, and higher for those that show a seldom filled column or a rare level. A
+row then stands for the inverse of its probability, as in the Horvitz-Thompson estimator.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,94 +16,136 @@ from pauca._core.summaries import extreme_rows
 from pauca.streams.runners import Runner
 from pauca.streams.shards import joined, take
 from pauca.streams.source import BLOCK_CELLS, Source
-from pauca.tables.cells import Cells, read_cells
-from pauca.tables.describing import most_distinct
+from pauca.tables.cells import Cells, TableLike, read_cells
+from pauca.tables.codes import names_a_code
+from pauca.tables.describing import Declarations
+from pauca.tables.summary import MOST_ORDINAL_LEVELS
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio spreads the keys evenly
-_ROWS_A_LEVEL = 10
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio spaces the keys evenly
+_ROWS_A_LEVEL = 10  # enough to give a rare level an effect of its own
+_ROWS_A_KNOWN_CELL = 20  # every column is known in at least a twentieth of the sample
 
 
 class Sample(NamedTuple):
-    rows: Any  # an array or frame
-    numbers: np.ndarray  # of those rows
-    weights: np.ndarray  # how many rows each stands for
-    typical: np.ndarray  # False for a row that is there only for an extreme value
+    """Some rows of a source, in their order."""
+
+    rows: TableLike
+    row_numbers: np.ndarray
+    weights: np.ndarray
+    """How many rows of the source each stands for."""
+    is_typical: np.ndarray
+    """False for a row that is there only for an extreme value."""
 
 
-def survey(
-    source: Source, size: int, declared: Mapping[Any, Any] | None, most_levels: int, runner: Runner
+def sample_source(
+    source: Source, size: int, declared: Declarations | None, most_levels: int, runner: Runner
 ) -> Sample:
-    """About `size` rows, in their order."""
-    sieve = _Sieve(min(1, size / len(source)), size // 20, declared, most_levels)
-    kept: list[tuple[Any, np.ndarray]] = []
-    held, room = 0, 2 * size
-    for found in runner.blocks(sieve, source, source.rows_in(BLOCK_CELLS)):
-        kept.append(found)
-        if (held := held + len(found[1])) > room:
-            kept = [sieve.sifted(*joined(kept))]
-            room = 2 * max(size, held := len(kept[0][1]))
-    rows, numbers = sieve.sifted(*joined(kept))
-    chances, extreme = sieve.chances(read_cells(rows), keys := _keys(numbers))
-    weights = np.where(extreme, 1, 1 / chances)
-    return Sample(rows, numbers, weights * len(source) / weights.sum(), keys <= chances)
+    """Return about `size` rows, with each column's extremes, from one pass over the source.
+
+    Keys follow from row numbers, so the sample does not depend on how the rows are sharded.
+    """
+    design = _Design(len(source), size, declared, most_levels)
+    kept: list[tuple[TableLike, np.ndarray]] = []
+    n_held, room = 0, 2 * size
+    for rows, row_numbers in runner.blocks(design, source, source.rows_in(BLOCK_CELLS)):
+        kept.append((rows, row_numbers))
+        n_held += len(row_numbers)
+        if n_held > room:
+            kept = [design.sampled(*joined(kept))]
+            n_held = len(kept[0][1])
+            room = 2 * max(size, n_held)
+
+    rows, row_numbers = design.sampled(*joined(kept))
+    cells, keys = read_cells(rows), _keys(row_numbers)
+    probabilities = design.probabilities(cells, keys)
+    weights = np.where(_is_extreme(cells), 1, 1 / probabilities)
+    return Sample(rows, row_numbers, weights * len(source) / weights.sum(), keys <= probabilities)
+
+
+def sample_cells(
+    cells: Cells,
+    size: int,
+    declared: Declarations | None,
+    most_levels: int,
+    random: np.random.RandomState,
+) -> np.ndarray:
+    """Return the positions of about `size` rows of a table in memory, in random order."""
+    n_rows = len(cells.numbers)
+    order = random.permutation(n_rows)
+    if size >= n_rows:
+        return order
+    keys = np.empty(n_rows)
+    keys[order] = np.arange(1, n_rows + 1) / n_rows
+    probabilities = _Design(n_rows, size, declared, most_levels).probabilities(cells, keys)
+    return order[(keys <= probabilities)[order]]
 
 
 @dataclass
-class _Sieve:
-    """Sifting blocks, and then what is left of them, keeps the rows that one sifting would."""
+class _Design:
+    """Sampling blocks, and then what is left of them, keeps the rows that one sampling would."""
 
-    share: float
-    known_cells: int  # to keep of each column
-    declared: Mapping[Any, Any] | None
+    n_rows: int
+    size: int
+    declared: Declarations | None
     most_levels: int
 
-    def __call__(self, rows: Any, start: int) -> tuple[Any, np.ndarray]:
-        return self.sifted(rows, np.arange(start, start + rows.shape[0]))
+    def __call__(self, rows: TableLike, start: int) -> tuple[TableLike, np.ndarray]:
+        return self.sampled(rows, np.arange(start, start + rows.shape[0]))
 
-    def sifted(self, rows: Any, numbers: np.ndarray) -> tuple[Any, np.ndarray]:
-        chances, extreme = self.chances(read_cells(rows), keys := _keys(numbers))
-        kept = np.flatnonzero((keys <= chances) | extreme)
-        return take(rows, kept), numbers[kept]
+    def sampled(self, rows: TableLike, row_numbers: np.ndarray) -> tuple[TableLike, np.ndarray]:
+        """Return the rows that are kept, with their numbers."""
+        cells, keys = read_cells(rows), _keys(row_numbers)
+        kept = np.flatnonzero((keys <= self.probabilities(cells, keys)) | _is_extreme(cells))
+        return take(rows, kept), row_numbers[kept]
 
-    def chances(self, cells: Cells, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Also returns whether each row has a column's least or greatest value."""
-        order, chances = np.argsort(keys), np.full(len(keys), self.share)
-        head = cells.rows(order[: 2 * self.known_cells])
-        for place in range(len(cells.names)):
-            most = most_distinct(cells, place, self.declared, self.most_levels)
-            first = _codes(head, place)
-            if first.max() >= most and (first >= 0).sum() >= self.known_cells:  # as most columns do
-                some, codes = order[: len(first)], first
-            else:
-                some, codes = order, _codes(cells, place)[order]
-            some, codes = some[codes >= 0], codes[codes >= 0]
-            _keep_first(chances, keys, some, self.known_cells)
-            codes = pd.factorize(codes)[0]
-            if codes.max(initial=0) >= most:  # enough rows to prove that these are no levels
-                _keep_first(chances, keys, some[np.unique(codes, return_index=True)[1]], most + 1)
+    def probabilities(self, cells: Cells, keys: np.ndarray) -> np.ndarray:
+        """Return each row's inclusion probability."""
+        order = np.argsort(keys)
+        probabilities = np.full(len(keys), min(1, self.size / self.n_rows))
+        n_known = self.size // _ROWS_A_KNOWN_CELL
+        head = cells.rows(order[: 2 * n_known])
+        for index in range(len(cells.names)):
+            most = self._most_levels_in(cells, index)
+            rows, codes = order[: len(head.numbers)], _codes(head, index)
+            if codes.max() < most or (codes >= 0).sum() < n_known:  # else the first rows will do
+                rows, codes = order, _codes(cells, index)[order]
+            rows, codes = rows[codes >= 0], pd.factorize(codes[codes >= 0])[0]
+            _keep_first(probabilities, keys, rows, n_known)
+
+            if codes.max(initial=0) >= most:  # keep enough rows to prove that these are no levels
+                _keep_first(
+                    probabilities, keys, rows[np.unique(codes, return_index=True)[1]], most + 1
+                )
                 continue
-            by_level = some[np.argsort(codes.astype(np.int16), kind="stable")]
+            by_level = rows[np.argsort(codes.astype(np.int16), kind="stable")]
             for level in np.split(by_level, np.bincount(codes).cumsum()[:-1]):
-                _keep_first(chances, keys, level, _ROWS_A_LEVEL)
-        return chances, _extreme(cells.numbers)
+                _keep_first(probabilities, keys, level, _ROWS_A_LEVEL)
+        return probabilities
+
+    def _most_levels_in(self, cells: Cells, index: int) -> int:
+        """Return how many different values a column may have, and still be taken as levels."""
+        name = cells.names[index]
+        is_declared = isinstance(self.declared, Mapping) and name in self.declared
+        may_name_groups = is_declared or index in cells.labels or names_a_code(name)
+        return self.most_levels if may_name_groups else MOST_ORDINAL_LEVELS
 
 
-def _keys(numbers: np.ndarray) -> np.ndarray:
-    return (numbers.astype(np.uint64) + np.uint64(1)) * _GOLDEN / 2.0**64
+def _keys(row_numbers: np.ndarray) -> np.ndarray:
+    return (row_numbers.astype(np.uint64) + np.uint64(1)) * _GOLDEN / 2.0**64
 
 
-def _codes(cells: Cells, place: int) -> np.ndarray:
-    return pd.factorize(cells.labels.get(place, cells.numbers[:, place]))[0]
+def _codes(cells: Cells, index: int) -> np.ndarray:
+    return pd.factorize(cells.labels.get(index, cells.numbers[:, index]))[0]
 
 
-def _keep_first(chances: np.ndarray, keys: np.ndarray, group: np.ndarray, count: int) -> None:
-    """Raise the chances of a group of rows, in the order of their keys, until so many are kept."""
-    first = group[:count]
-    least = keys[first[-1]] if len(group) >= count else 1.0
-    chances[first] = np.maximum(chances[first], least)
+def _keep_first(probabilities: np.ndarray, keys: np.ndarray, rows: np.ndarray, count: int) -> None:
+    """Raise the probabilities of some rows, in the order of their keys, until so many are kept."""
+    first = rows[:count]
+    least = keys[first[-1]] if len(rows) >= count else 1.0
+    probabilities[first] = np.maximum(probabilities[first], least)
 
 
-def _extreme(numbers: np.ndarray) -> np.ndarray:
-    extreme = np.zeros(len(numbers), bool)
-    extreme[extreme_rows(numbers)] = True
-    return extreme
+def _is_extreme(cells: Cells) -> np.ndarray:
+    is_extreme = np.zeros(len(cells.numbers), bool)
+    is_extreme[extreme_rows(cells.numbers)] = True
+    return is_extreme

@@ -6,14 +6,16 @@ from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
 from sklearn.utils.extmath import randomized_svd
 
-_NEIGHBOURS = 12
-_EXACT_SIZE = 500
+_NEIGHBOURS = 12  # enough to connect a sheet, and too few to reach across its folds
+_EXACT_SIZE = 500  # columns; beyond this, a full decomposition would take longer than the fit
+_NEGLIGIBLE = 1e-10  # of the largest variance; an axis with less is rounding
+_RIDGE = 1e-3  # on the correlations, so that dependent columns can be inverted
 
 
 def principal_scores(
     values: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scores of variance 1 on the leading principal axes, and the variance along each axis.
+    """Return (rows, count) scores of variance 1 on the leading principal axes, and their sizes.
 
     Scores beyond the rank of the values are zero.
     """
@@ -26,7 +28,7 @@ def principal_scores(
     else:
         _, sds, axes = randomized_svd(scaled, min(count, *scaled.shape), random_state=0)
         variances, axes = sds**2, axes.T
-    kept = variances > 1e-10 * variances[0]
+    kept = variances > _NEGLIGIBLE * variances[0]
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
     scores = np.zeros((len(values), count))
     scores[:, : kept.sum()] = centred @ axes[:, kept] / np.sqrt(variances[kept])
@@ -42,15 +44,15 @@ def in_units_of_noise(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return values
     correlations = values.T @ (values * (weights / weights.sum())[:, None])
     return values * np.sqrt(
-        np.linalg.inv(correlations + 1e-3 * np.eye(len(correlations))).diagonal()
+        np.linalg.inv(correlations + _RIDGE * np.eye(len(correlations))).diagonal()
     )
 
 
-def unrolled_scores(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Scores that keep distances along the data, so that a curled sheet lies flat (Isomap).
+def isomap_scores(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Return scores that keep distances along the data, so that a curled sheet lies flat.
 
-    Paths go by mutual neighbours and a spanning tree. One-sided neighbours would let a lonely
-    row link two turns of a spiral.
+    This is Isomap (Tenenbaum, de Silva and Langford, 2000). Paths go by mutual neighbours and a
+    spanning tree. One-sided neighbours would let a lonely row link two turns of a spiral.
     """
     distances = cdist(values, values) + 1e-7
     nearest = min(_NEIGHBOURS, len(values) - 1)
