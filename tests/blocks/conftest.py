@@ -168,8 +168,8 @@ def model(request):
     for variable in model.variables:
         if isinstance(variable, Gaussian):
             root = 0.25 * random.standard_normal(variable.shape + variable.shape[-1:])
-            spread = root @ root.mT + 0.05 * np.eye(variable.shape[-1])
+            covariance = root @ root.mT + 0.05 * np.eye(variable.shape[-1])
             model.assign(
-                variable, variable.belief(0.6 * random.standard_normal(variable.shape), spread)
+                variable, variable.belief(0.6 * random.standard_normal(variable.shape), covariance)
             )
     return model

@@ -122,11 +122,11 @@ def test_slopes_agree_with_finite_differences(model):
         slopes, start = model.slopes(variable), variable.posterior
         weights = model.weights_of(variable)
         slopes = slopes if weights is None else slopes.weighted(weights)
-        for field in ("mean", "spread", "var", "chance"):
+        for field in ("mean", "variance", "var", "chance"):
             if not hasattr(start, field):
                 continue
             direction = random.standard_normal(getattr(start, field).shape)
-            if field == "spread" and variable.joint:
+            if field == "variance" and variable.joint:
                 direction += direction.mT
 
             def probe(

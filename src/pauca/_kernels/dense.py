@@ -1,46 +1,54 @@
-"""Products with a few chosen rows of a matrix, on padded and aligned arrays."""
+"""Vector arithmetic on arrays that are padded and aligned, and the making of such arrays."""
 
 import ctypes
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pauca._kernels.jit import routine
 from pauca._kernels.simd import load, store, total, zeros
 
 LANES = 16
-"""Vectors and matrix rows are padded with zeros to a multiple of this."""
+"""Vectors and matrix rows are padded with zeros to a multiple of this: a cache line of float32."""
 
-_CACHE_LINE = 64
+_CACHE_LINE = 64  # bytes, which is also the size of the widest vector register (AVX-512)
 
 
 def padded(length: int, multiple: int = LANES) -> int:
+    """Return `length`, rounded up to a multiple of `multiple`."""
     return -(-length // multiple) * multiple
 
 
 def aligned_zeros(
-    shape: tuple[int, ...], dtype: Any = np.float64, clear: bool = True
+    shape: tuple[int, ...], dtype: DTypeLike = np.float64, clear: bool = True
 ) -> np.ndarray:
-    """Zeros, or without `clear` any values, that start on a cache line: no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = (np.zeros if clear else np.empty)(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(
-        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
-    )
+    """Return an array that starts on a cache line, so that no vector straddles two.
+
+    It holds zeros, or without `clear` whatever was in its memory.
+    """
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    allocate = np.zeros if clear else np.empty
+    buffer = allocate(n_bytes + _CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
+    return np.ndarray(shape, dtype, buffer, offset=-address % _CACHE_LINE)
 
 
 def as_kernel_array(matrix: np.ndarray) -> np.ndarray:
-    """The one form in which kernels take users' arrays, so that each is compiled only once."""
+    """Return the array as aligned, C-ordered and read-only float64, copying only if need be.
+
+    Numba compiles a kernel again for each dtype and layout, so kernels take only this one.
+    """
     view = np.asarray(matrix, np.float64, order="C").view()
-    view = view if view.flags.aligned else view.copy()
+    if not view.flags.aligned:
+        view = view.copy()
     view.setflags(write=False)
     return view
 
 
 @routine
 def row_dot(matrix: np.ndarray, row: int, vector: np.ndarray, length: int) -> float:
-    """`matrix[row, :length] @ vector[:length]`, for a length of at least one."""
+    """Return `matrix[row, :length] @ vector[:length]`, for a length of at least one."""
     products = load(matrix, (row, 0), LANES) * load(vector, 0, LANES)
     for start in range(LANES, length, LANES):
         products += load(matrix, (row, start), LANES) * load(vector, start, LANES)
@@ -49,7 +57,7 @@ def row_dot(matrix: np.ndarray, row: int, vector: np.ndarray, length: int) -> fl
 
 @routine
 def squares(vector: np.ndarray, length: int) -> float:
-    """`vector[:length] @ vector[:length]`."""
+    """Return the squared norm, `vector[:length] @ vector[:length]`."""
     products = zeros(vector, LANES)
     for start in range(0, length, LANES):
         products += load(vector, start, LANES) * load(vector, start, LANES)
@@ -58,7 +66,7 @@ def squares(vector: np.ndarray, length: int) -> float:
 
 @routine
 def combine_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, size: int) -> None:
-    """`out[:size] = weights[:size] @ matrix[:size, :size]`."""
+    """Set `out[:size] = weights[:size] @ matrix[:size, :size]`."""
     for start in range(0, size, LANES):
         combined = zeros(out, LANES)
         for row in range(size):
@@ -68,6 +76,6 @@ def combine_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, size:
 
 @routine
 def add_scaled(out: np.ndarray, scale: float, vector: np.ndarray, length: int) -> None:
-    """`out[:length] += scale * vector[:length]`."""
+    """Add `scale * vector[:length]` to `out[:length]`, as BLAS's axpy does."""
     for start in range(0, length, LANES):
         store(out, start, load(out, start, LANES) + scale * load(vector, start, LANES))

@@ -1,48 +1,65 @@
-"""Means of ln(1 + exp(x)) and of its first two derivatives, for Gaussian x."""
+"""Gauss-Hermite quadrature of softplus(x) = ln(1 + exp(x)) and its derivatives, for Gaussian x."""
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from pauca._kernels.dense import padded
 from pauca._kernels.elementary import exp_neg, log_one_plus
 from pauca._kernels.jit import routine
-from pauca._kernels.lanes import WIDTH
-from pauca._kernels.simd import root, zeros
+from pauca._kernels.lanes import ROWS_PER_VECTOR
+from pauca._kernels.simd import Lanes, root, zeros
+
+_MIN_WEIGHT = 1e-11  # a node that weighs less takes as long as any other, and adds next to nothing
+_STEP_SLOPE = 1e300  # vectors have no comparisons, and a ramp this steep serves as a step
 
 
 @cache
 def gauss_hermite(n_nodes: int) -> np.ndarray:
-    """Nodes above weights, less the nodes that weigh next to nothing."""
+    """Return the nodes above the weights, for the mean over a standard normal variable.
+
+    The shape is (2, at most `n_nodes`), as nodes of negligible weight are left out.
+    """
     nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
-    kept = weights > 1e-11
+    kept = weights > _MIN_WEIGHT
     return np.array([nodes[kept], weights[kept] / weights[kept].sum()])
 
 
-def as_lines(shape: tuple[int, ...], *arrays: Any) -> np.ndarray:
-    """Each array, broadcast to the shape, as a line of whole vectors."""
-    lines = np.empty((len(arrays), padded(size := math.prod(shape), WIDTH)))
-    lines[:, size:] = 0
-    for line, array in zip(lines, arrays, strict=True):
-        line[:size].reshape(shape)[...] = array
-    return lines
+def flatten_padded(shape: tuple[int, ...], *arrays: np.ndarray | float) -> np.ndarray:
+    """Broadcast each array to `shape`, and flatten it into a row that is padded to whole vectors.
+
+    The result has the shape (arrays, padded cells).
+    """
+    n_cells = math.prod(shape)
+    flat = np.empty((len(arrays), padded(n_cells, ROWS_PER_VECTOR)))
+    flat[:, n_cells:] = 0
+    for row, array in zip(flat, arrays, strict=True):
+        row[:n_cells].reshape(shape)[...] = array
+    return flat
 
 
-def from_lines(shape: tuple[int, ...], lines: np.ndarray) -> np.ndarray:
-    return lines[:, : math.prod(shape)].reshape(len(lines), *shape)
+def unflatten(shape: tuple[int, ...], flat: np.ndarray) -> np.ndarray:
+    """Undo `flatten_padded`, and return an array of shape (arrays, *shape)."""
+    return flat[:, : math.prod(shape)].reshape(len(flat), *shape)
 
 
 @routine
-def softplus_moments(mean: Any, var: Any, rule: np.ndarray) -> tuple[Any, Any, Any]:
-    softplus = chance = steepness = zeros(rule, WIDTH)
+def softplus_moments(mean: Lanes, var: Lanes, rule: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+    """Return the means of softplus(x), sigmoid(x) and sigmoid'(x), for x ~ N(mean, var).
+
+    `rule` comes from `gauss_hermite`.
+    """
+    softplus = sigmoid = sigmoid_derivative = zeros(rule, ROWS_PER_VECTOR)
     sd = root(max(var, 0.0))
-    for at in range(rule.shape[1]):
-        x, weight = mean + sd * rule[0, at], rule[1, at]
+    for node in range(rule.shape[1]):
+        x = mean + sd * rule[0, node]
+        weight = rule[1, node]
+        # All is written in exp(-|x|), which cannot overflow.
         odds = exp_neg(abs(x))
-        likelier, above_zero = 1 / (1 + odds), 1 - max(1 - 1e300 * x, 0.0)
+        sigmoid_of_abs = 1 / (1 + odds)
+        one_if_positive = 1 - max(1 - _STEP_SLOPE * x, 0.0)  # and at most 0 otherwise
         softplus += weight * (max(x, 0.0) + log_one_plus(odds))
-        chance += weight * likelier * max(odds, above_zero)
-        steepness += weight * likelier * likelier * odds
-    return softplus, chance, steepness
+        sigmoid += weight * sigmoid_of_abs * max(odds, one_if_positive)
+        sigmoid_derivative += weight * sigmoid_of_abs * sigmoid_of_abs * odds
+    return softplus, sigmoid, sigmoid_derivative

@@ -1,36 +1,47 @@
-"""Gauss-Jordan sweeps of small symmetric matrices, with a different matrix in each lane."""
+"""The sweep operator (Goodnight, 1979) on small symmetric matrices, one in each lane.
 
-from typing import Any
+It is Gauss-Jordan elimination in a form that keeps a matrix symmetric. Sweeping a covariance
+matrix on some variables gives the regression of the others on them, and its residual covariance.
+"""
 
 import numpy as np
 
 from pauca._kernels.elementary import logarithm
 from pauca._kernels.jit import routine
-from pauca._kernels.simd import load, store, zeros
+from pauca._kernels.simd import Lanes, load, store, zeros
 
 WIDTH = 8
+"""This many matrices are swept at once, so that an entry of each fills a cache line of float64."""
+
+_PIVOTS_PER_LOGARITHM = 8  # logarithms are slow, but a longer product of pivots could overflow
 
 
 @routine
-def sweep(work: np.ndarray, size: int, pivots: int, column: np.ndarray) -> Any:
+def sweep(work: np.ndarray, size: int, pivots: int, column: np.ndarray) -> Lanes:
     """Turn the lower triangle of [[A, B'], [B, C]] into that of [[-1/A, .], [B/A, C - B/A B']].
 
-    A has `pivots` rows. Returns its log-determinant, which is NaN unless it is positive definite.
+    `work` has at least the shape (size, size, WIDTH), and A has `pivots` rows. `column` is scratch
+    of shape (size, WIDTH). Return A's log-determinant, which is NaN unless A is positive definite.
     """
     log_det = zeros(work, WIDTH)
-    det = log_det + 1
+    product = log_det + 1
     for p in range(pivots):
         for i in range(size):
             store(column, (i, 0), load(work, (max(i, p), min(i, p), 0), WIDTH))
-        det, inverse = det * max(load(column, (p, 0), WIDTH), 0.0), 1 / load(column, (p, 0), WIDTH)
+        product = product * max(load(column, (p, 0), WIDTH), 0.0)
+        inverse = 1 / load(column, (p, 0), WIDTH)
+
         for i in range(size):
             scaled = load(column, (i, 0), WIDTH) * inverse
             for j in range(i + 1):
                 entry = load(work, (i, j, 0), WIDTH) - scaled * load(column, (j, 0), WIDTH)
                 store(work, (i, j, 0), entry)
+
         for i in range(size):
             store(work, (max(i, p), min(i, p), 0), load(column, (i, 0), WIDTH) * inverse)
         store(work, (p, p, 0), 0.0 - inverse)
-        if p % 8 == 7 or p == pivots - 1:  # a longer product could overflow
-            log_det, det = log_det + logarithm(det), zeros(work, WIDTH) + 1
+
+        if p % _PIVOTS_PER_LOGARITHM == _PIVOTS_PER_LOGARITHM - 1 or p == pivots - 1:
+            log_det = log_det + logarithm(product)
+            product = zeros(work, WIDTH) + 1
     return log_det

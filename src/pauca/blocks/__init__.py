@@ -1,10 +1,11 @@
 """Variational building blocks: wire them into a model, and its updates and cost follow.
 
-docs/blocks.md is the guide.
+Fitting is by variational message passing. The cost is the negative evidence lower bound (ELBO), or
+variational free energy. `Moments` are the messages from parents to children, and `Slopes` the
+messages back, as gradients of the cost with respect to those moments. docs/blocks.md is the guide.
 """
 
-from pauca.blocks.arithmetic import Product, Sum
-from pauca.blocks.block import Block, Constant, Function, Term, Variable, WiringError
+from pauca.blocks.block import Block, Constant, Function, Product, Sum, WiringError
 from pauca.blocks.censored import Censored
 from pauca.blocks.delay import Delay
 from pauca.blocks.gaussian import Gaussian
@@ -19,6 +20,7 @@ from pauca.blocks.regression import Regression
 from pauca.blocks.rotation import Rotation
 from pauca.blocks.spike_and_slab import SpikeAndSlab
 from pauca.blocks.stack import Stack
+from pauca.blocks.term import Term, Variable
 
 __all__ = [
     "Binary",

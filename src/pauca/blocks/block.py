@@ -1,19 +1,26 @@
-"""What every block is, and the rules for wiring blocks together."""
+"""What every block is, the rules for wiring blocks together, and the blocks that operators make.
 
-from collections.abc import Callable, Sequence
+The design is that of Bayes Blocks (Raiko, Valpola, Harva and Karhunen, 2007), with whole arrays
+for nodes. A block's moments follow from its parents' only if those are independent under the
+posterior, which is what the wiring rules ensure.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pauca.blocks.matrices import joint_shape
-from pauca.blocks.messages import Moments, Shape, Slopes, gather
+from pauca.blocks.matrices import Shape, broadcast_shapes, matvec, plus_diagonal
+from pauca.blocks.messages import LazySlopes, Moments, Slopes
 
-Reply = Sequence[Slopes | Callable[[], Slopes] | None]
-"""Slopes for each parent in turn. A function is called only if that parent needs them."""
+BlockLike: TypeAlias = "Block | ArrayLike"
+"""A block, or numbers that stand for a `Constant`."""
 
-Step = Callable[[np.ndarray], Any]
-"""Gives the posterior that lies a share of the way to the best one; shares lack the last axis."""
+ParentSlopes = Sequence[LazySlopes]
+"""The slopes that a block sends back, one for each parent in turn."""
 
 
 class WiringError(ValueError):
@@ -21,112 +28,135 @@ class WiringError(ValueError):
 
 
 class Block:
-    """An array of quantities whose last axis runs over units.
+    """A node of the graphical model: an array of quantities whose last axis runs over units.
 
-    A block is a `Function` of its parents, or a `Term` of the cost. If it is `per_row`, the axis
-    before the last runs over rows of data, and an axis before that over a mixture's clusters.
+    A block is a `Function` of its parents, or a `Term` of the cost.
+
+    Parameters
+    ----------
+    shape : tuple of int
+    parents : sequence of blocks
+        The blocks on which it depends.
+    per_row : bool
+        Whether each row of data has its own copy. If so, the shape is (rows, units), or in a
+        mixture (clusters, rows, units).
     """
 
     __array_ufunc__ = None  # so that `array + block` comes here
 
+    has_output = True
+    """Whether it can be a parent. An observation cannot."""
     has_exp = False
     """Whether its moments include the mean of the exponential."""
     exact = False
-    """Whether one Newton step on a parent is sure to reach the optimum, and needs no check."""
-    boldest_step = 1.0
-    """The largest share of a Newton step that suits the curvature which this block reports."""
+    """Whether one Newton step on a parent is sure to reach the optimum, as in a conjugate model."""
+    max_step = 1.0
+    """The largest fraction of a Newton step that suits the curvature which this block reports."""
     takes_pairs = False
     """Whether `backward` wants its slopes by `pairs`, in place of those by `var` and `cov`."""
     links_rows = False
+    """Whether one row's output depends on another row."""
 
     def __init__(self, shape: Shape, parents: Sequence["Block"], per_row: bool) -> None:
-        self.shape, self.parents, self.per_row = shape, list(parents), per_row
+        self.shape = shape
+        self.parents = list(parents)
+        self.per_row = per_row
 
     @property
     def joint(self) -> bool:
-        """Whether its moments carry a covariance."""
+        """Say whether its moments carry a covariance."""
         return False
 
     @property
     def correlated(self) -> bool:
-        """Whether its units are correlated in a way that its moments do not carry."""
+        """Say whether its units are correlated in a way that its moments do not carry."""
         return False
 
     @property
-    def sources(self) -> set[Any]:
-        """The variables whose uncertainty reaches its output."""
+    def random_inputs(self) -> set[Hashable]:
+        """Return the variables whose uncertainty reaches its output."""
         return set()
 
     def check(self) -> None:
         """Raise a `WiringError` if the parents do not suit this block."""
-        seen: set[Any] = set()
+        seen: set[Hashable] = set()
         for parent in self.parents:
-            if seen & parent.sources:
+            if seen & parent.random_inputs:
                 raise WiringError(
                     f"A variable reaches {self} by two paths, which would be taken as "
                     "independent. Send one path through a Gaussian of its own."
                 )
-            seen |= parent.sources
-
-    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
-        """Return a value of this block, drawn given a value of each parent."""
-        raise NotImplementedError(f"{self} does not say how it is drawn")
+            seen |= parent.random_inputs
 
     def require_uncorrelated(self, parent: "Block") -> None:
+        """Raise a `WiringError` if the parent has correlations that its moments leave out."""
         if parent.correlated:
             raise WiringError(
                 f"The units of {parent} are correlated, and {self} needs to know how. Put a "
                 "Gaussian between them, or use Linear(..., joint=True)."
             )
 
-    def __add__(self, other: Any) -> "Block":
-        from pauca.blocks.arithmetic import Sum
+    def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
+        """Return a value of this block, drawn given a value of each parent."""
+        raise NotImplementedError(f"{self} does not say how it is drawn")
 
+    def __add__(self, other: BlockLike) -> "Block":
         return Sum(self, other)
 
-    def __mul__(self, other: Any) -> "Block":
-        from pauca.blocks.arithmetic import Product
-
+    def __mul__(self, other: BlockLike) -> "Block":
         return Product(self, other)
 
-    def __sub__(self, other: Any) -> "Block":
+    def __sub__(self, other: BlockLike) -> "Block":
         return self + -1 * (other if isinstance(other, Block) else np.asarray(other))
 
-    def __rsub__(self, other: Any) -> "Block":
+    def __rsub__(self, other: BlockLike) -> "Block":
         return -1 * self + other
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}{list(self.shape)}"
 
 
 class Function(Block):
-    """A block whose output follows from its parents'. By default it broadcasts them."""
+    """A deterministic node, whose output follows from its parents'.
 
-    def __init__(self, *parents: Any, shape: Shape | None = None) -> None:
+    A subclass gives `forward` and `backward`.
+
+    Parameters
+    ----------
+    *parents : blocks, numbers or arrays
+    shape : tuple of int, optional
+        By default, the shape to which the parents broadcast.
+    """
+
+    def __init__(self, *parents: BlockLike, shape: Shape | None = None) -> None:
         blocks = [as_block(parent) for parent in parents]
-        shape = broadcast(self, *(block.shape for block in blocks)) if shape is None else shape
+        if shape is None:
+            shape = common_shape(self, *(block.shape for block in blocks))
         super().__init__(shape, blocks, any(block.per_row for block in blocks))
         self.check()
 
     @property
-    def sources(self) -> set[Any]:
-        return set().union(*(parent.sources for parent in self.parents))
+    def random_inputs(self) -> set[Hashable]:
+        return set().union(*(parent.random_inputs for parent in self.parents))
 
     @property
     def correlated(self) -> bool:
-        """One uncertain number that is broadcast over several units correlates them."""
+        # One uncertain number that is broadcast over several units correlates them.
         return any(
-            parent.correlated or (bool(parent.sources) and parent.shape[-1:] != self.shape[-1:])
+            parent.correlated
+            or (bool(parent.random_inputs) and parent.shape[-1:] != self.shape[-1:])
             for parent in self.parents
         )
 
     def forward(self, *parents: Moments) -> Moments:
+        """Return the moments of the output, given those of each parent."""
         raise NotImplementedError
 
-    def backward(self, slopes: Slopes, *parents: Moments) -> Reply:
-        """Slopes for the parents, each in that parent's shape."""
+    def backward(self, slopes: Slopes, *parents: Moments) -> ParentSlopes:
+        """Return each parent's slopes, in its shape, by the chain rule from the output's."""
         raise NotImplementedError
 
     def sample(self, random: np.random.RandomState, *parents: np.ndarray) -> np.ndarray:
@@ -136,11 +166,18 @@ class Function(Block):
 
 
 class Constant(Function):
-    """Known values. Numbers and arrays become constants wherever a block is expected."""
+    """Known values. Numbers and arrays become constants wherever a block is expected.
 
-    has_exp = exact = True
+    Parameters
+    ----------
+    values : number or array
+        They must be finite, and give the block its shape.
+    """
 
-    def __init__(self, values: Any) -> None:
+    has_exp = True
+    exact = True
+
+    def __init__(self, values: ArrayLike) -> None:
         self.values = np.asarray(values, np.float64)
         if not np.isfinite(self.values).all():
             raise ValueError("A constant must be finite; only observations can be missing")
@@ -150,122 +187,123 @@ class Constant(Function):
         return Moments(self.values, exp=lambda: np.exp(self.values))
 
 
-class Term(Block):
-    """A block that adds to the cost: an observation, or a `Variable`."""
+class Sum(Function):
+    """The sum of independent blocks, unit by unit, which `a + b` makes.
 
-    gate: "Block | None" = None
-    """The mixture whose responsibilities weigh this term's clusters."""
+    Means and covariances add, and the means of the exponentials multiply.
 
-    def __init__(self, shape: Shape, parents: Sequence[Block], per_row: bool) -> None:
-        super().__init__(shape, parents, per_row)
-        self._remembered: dict[str, tuple[tuple[Any, ...], Any]] = {}
+    Parameters
+    ----------
+    *parents : blocks, numbers or arrays
+        They must share no variable. Their shapes broadcast to that of the sum.
+    """
 
-    def recall(self, compute: Callable[..., Any], *given: Any) -> Any:
-        """`compute(*given)`, or its last result: costs and slopes often need the same one."""
-        before, result = self._remembered.get(compute.__name__, ((), None))
-        if not before or not all(map(_same, before, given)):
-            result = compute(*given)
-            self._remembered[compute.__name__] = given, result
-        return result
+    exact = True
 
-    def cost(self, *parents: Moments) -> np.ndarray:
-        """In nats, summed over the last axis."""
-        raise NotImplementedError
-
-    def slopes(self, *parents: Moments) -> Reply:
-        """Slopes of `cost` for the parents, in this block's own shape."""
-        raise NotImplementedError
-
-    def total_cost(self, weights: np.ndarray | None, *parents: Moments) -> float:
-        """With the rows weighted. A block that can sum over rows more cheaply overrides this."""
-        cost = self.cost(*parents)
-        return float(gather(cost if weights is None else cost * weights, self.shape[:-1], ()))
-
-    def gathered_slopes(self, weights: np.ndarray | None, *parents: Moments) -> Reply:
-        """Slopes of `total_cost`, each in its parent's shape."""
-
-        def gathered(reply: Any, parent: Block) -> Slopes:
-            slopes = slopes_from(reply)
-            slopes = slopes if weights is None else slopes.weighted(weights)
-            return slopes.gathered(self.shape, parent.shape)
-
-        pairs = zip(self.slopes(*parents), self.parents, strict=True)
-        return [partial(gathered, *pair) for pair in pairs]
-
-    def check(self) -> None:
-        super().check()
-        for parent in self.parents:
-            if broadcast(self, self.shape, parent.shape) != self.shape:
-                raise WiringError(f"{parent} is larger than its child {self}; match their shapes")
-            if parent.per_row and not self.per_row:
-                raise WiringError(f"{parent} belongs to rows, so give its child {self} rows= too")
-
-
-class Variable(Term):
-    """An unknown with a posterior: a named tuple of arrays, which is replaced and never edited."""
-
-    posterior: Any
-    coasts = False
-    """Whether fitting may carry `posterior.mean` on in the direction that it was moving."""
-    partner: "Variable | None" = None
-    """A variable that is updated in the same pass as this one, to save time."""
+    def __init__(self, *parents: BlockLike) -> None:
+        super().__init__(*parents)
+        self.has_exp = all(parent.has_exp for parent in self.parents)
 
     @property
-    def sources(self) -> set[Any]:
-        return {self}
+    def joint(self) -> bool:
+        return not self.correlated and any(parent.joint for parent in self.parents)
+
+    def forward(self, *parents: Moments) -> Moments:
+        def cov() -> np.ndarray:
+            addends = list(zip(self.parents, parents, strict=True))
+            matrices = sum(moments.cov for block, moments in addends if block.joint)
+            variances = sum(moments.var for block, moments in addends if not block.joint)
+            return plus_diagonal(np.asarray(matrices), variances)
+
+        return Moments(
+            mean=np.asarray(sum(parent.mean for parent in parents)),
+            var=lambda: sum(parent.var for parent in parents),
+            cov=cov if self.joint else None,
+            exp=lambda: math.prod(parent.exp for parent in parents),
+        )
+
+    def backward(self, slopes: Slopes, *parents: Moments) -> ParentSlopes:
+        def for_parent(index: int) -> Slopes:
+            own = slopes
+            if slopes.exp is not None:
+                others = (parent.exp for i, parent in enumerate(parents) if i != index)
+                own = slopes._replace(exp=slopes.exp * math.prod(others))
+            return own.summed_to(self.shape, self.parents[index].shape)
+
+        return [partial(for_parent, index) for index in range(len(parents))]
+
+
+class Product(Function):
+    """The product of two independent blocks, unit by unit, which `a * b` makes.
+
+    Its variance is Var(a) E[b^2] + E[a]^2 Var(b).
+
+    Parameters
+    ----------
+    first, second : blocks, numbers or arrays
+        They must share no variable. Their shapes broadcast to that of the product.
+    """
+
+    exact = True
+
+    def __init__(self, first: BlockLike, second: BlockLike) -> None:
+        super().__init__(first, second)
 
     @property
-    def mean(self) -> np.ndarray:
-        return self.moments().mean
+    def joint(self) -> bool:
+        return not self.correlated and any(parent.joint for parent in self.parents)
 
-    @property
-    def var(self) -> np.ndarray:
-        return np.broadcast_to(self.moments().var, self.shape)
+    def forward(self, *parents: Moments) -> Moments:
+        a, b = parents
 
-    def moments(self) -> Moments:
-        raise NotImplementedError
+        def cov() -> np.ndarray:
+            x, y = map(self._over_all_units, parents)
+            return x.cov * y.second + (x.second - x.cov) * y.cov
 
-    def point_estimate(self) -> np.ndarray:
-        """Return the value at which sampling holds this variable, if all rows share it."""
-        return self.mean
+        return Moments(
+            mean=a.mean * b.mean,
+            var=lambda: a.var * (b.mean**2 + b.var) + a.mean**2 * b.var,
+            cov=cov if self.joint else None,
+        )
 
-    def begin(self, random: np.random.RandomState) -> None:
-        """Choose a random start, if none was given."""
+    def backward(self, slopes: Slopes, *parents: Moments) -> ParentSlopes:
+        def for_parent(index: int) -> Slopes:
+            own = parents[index]
+            other = parents[1 - index]
+            by_mean = slopes.mean * other.mean
+            by_var = by_cov = None
+            if slopes.var is not None:
+                by_mean = by_mean + 2 * slopes.var * other.var * own.mean
+                by_var = slopes.var * (other.mean**2 + other.var)
+            if slopes.cov is not None:
+                other = self._over_all_units(other)
+                by_mean = by_mean + 2 * matvec(slopes.cov * other.cov, own.mean)
+                by_cov = slopes.cov * other.second
+            return Slopes(by_mean, by_var, by_cov).summed_to(self.shape, self.parents[index].shape)
 
-    def propose(self, slopes: Slopes, *parents: Moments) -> Step:
-        """Find the best posterior, given the slopes from all that this variable feeds."""
-        raise NotImplementedError
+        return [partial(for_parent, index) for index in (0, 1)]
+
+    def _over_all_units(self, parent: Moments) -> Moments:
+        """Return a parent's moments for every unit, as a constant may have fewer."""
+        if parent.mean.shape[-1:] == self.shape[-1:]:
+            return parent
+        return Moments(parent.mean * np.ones(self.shape[-1]))
 
 
-def slopes_from(reply: Slopes | Callable[[], Slopes] | None) -> Slopes:
-    return (reply() if callable(reply) else reply) or Slopes()
-
-
-def _same(a: Any, b: Any) -> bool:
-    """Moments are never edited, so they need no comparing."""
-    return a is b or (isinstance(a, np.ndarray) and np.array_equal(a, b))
-
-
-def as_block(value: Any) -> Block:
-    if isinstance(value, Term) and not isinstance(value, Variable):
+def as_block(value: BlockLike) -> Block:
+    """Return a block that can be a parent, making a `Constant` of numbers."""
+    if not isinstance(value, Block):
+        return Constant(value)
+    if not value.has_output:
         raise WiringError(f"{value} is an observation and has no output; use its data instead")
-    return value if isinstance(value, Block) else Constant(value)
+    return value
 
 
-def broadcast(block: Block, *shapes: Shape) -> Shape:
+def common_shape(block: Block, *shapes: Shape) -> Shape:
+    """Return the shape to which these broadcast, or raise a `WiringError` that names `block`."""
     try:
-        return joint_shape(*shapes)
+        return broadcast_shapes(*shapes)
     except ValueError:
         raise WiringError(
             f"The shapes {shapes} do not fit together in a {type(block).__name__}"
         ) from None
-
-
-def shape_of(size: int | Shape, rows: int | None, clusters: int | None) -> Shape:
-    """(clusters, rows, size), less the axes that are not needed to broadcast."""
-    shape = tuple(int(length) for length in np.ravel(size))
-    if len(shape) not in ((1,) if rows is not None else (1, 2)) or min(shape) < 1:
-        raise WiringError(f"A size is a number of units, or without rows= a pair; got {size}")
-    if len(shape) == 1 and (rows is not None or clusters):
-        shape = (1 if rows is None else rows, *shape)
-    return (clusters, *shape) if clusters else shape

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-_SMALL_VARIANCE = np.array(1e-3)  # so that a fit starts from the mean as if it were known
+START_VARIANCE = 1e-3  # small, so that a fit starts from the mean as if it were known
 
 
 class Estimate(NamedTuple):
-    """The mean of a posterior, with its variances or its covariance matrices."""
+    """An estimate holds a posterior's mean, and its variances or its covariance matrices."""
 
     mean: np.ndarray
-    variance: np.ndarray = _SMALL_VARIANCE
+    variance: np.ndarray = np.array(START_VARIANCE)

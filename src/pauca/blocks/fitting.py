@@ -1,67 +1,105 @@
 """The one loop that fits any model: sweeps of updates, with momentum.
 
 Variables that explain the same data make plain sweeps zigzag. So each sweep starts by carrying
-every mean on in the direction that it last moved, which is Nesterov's method. A sweep that ends
-higher than it began is undone, and the momentum is cut.
+every mean on in the direction that it last moved, as in Nesterov's method. A sweep that ends higher
+than it began is undone, and the momentum restarts (O'Donoghue and Candes, 2015).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from pauca.blocks.block import Variable
+from pauca.blocks.graph import Graph
+from pauca.blocks.term import Variable
 
-if TYPE_CHECKING:
-    from pauca.blocks.model import Model
+# While each gain is less than this fraction of the last, momentum would overshoot.
+_FAST_CONVERGENCE = 0.2
 
-_PATIENCE = 4  # sweeps over which the gain is averaged, once momentum makes it uneven
-_QUICK = 0.2  # while each gain is less than this share of the last, momentum would overshoot
+# Momentum makes the gains uneven, so they are averaged over a window of sweeps. It starts short, so
+# that an easy fit ends soon, and widens as the fit proves slow.
+_MIN_WINDOW = 2
+_MAX_WINDOW = 4
+_SWEEPS_PER_WIDENING = 16
+
+MeanTransform = Callable[[np.ndarray], np.ndarray]
+"""What a move did to a variable's mean, as a function that does the same to any other mean."""
 
 
 class Move(Protocol):
-    """A change to several variables at once that cannot raise the cost."""
+    """A move changes several variables at once, in a way that cannot raise the cost."""
 
     variables: Sequence[Variable]
 
-    def apply(self, model: Model) -> dict[Variable, Callable[[np.ndarray], np.ndarray]]:
+    def apply(self, model: Graph) -> dict[Variable, MeanTransform]:
         """Make the change, and return what it did to each variable's mean."""
 
 
-def descend(model: Model, free: list[Variable], max_sweeps: int, least_gain: float) -> bool:
-    """Sweep until the gain is too small, and say whether that happened."""
-    moves = [move for move in model.moves if set(move.variables) <= set(free)]
-    coasting = [variable for variable in free if variable.coasts]
-    costs, run, earlier = [model.cost()], 0, dict[Variable, Any]()
+def minimise_cost(
+    graph: Graph,
+    sweep: Callable[[Sequence[Variable]], None],
+    free: list[Variable],
+    moves: Sequence[Move],
+    history: list[float],
+    max_sweeps: int,
+    min_gain: float,
+) -> bool:
+    """Sweep the `free` variables until a sweep gains under `min_gain`, and say if that happened.
+
+    The cost after each sweep is appended to `history`.
+    """
+    moves = [move for move in moves if set(move.variables) <= set(free)]
+    accelerated = [variable for variable in free if variable.uses_momentum]
+    costs = [graph.cost()]
+    previous_means: dict[Variable, np.ndarray] = {}
+    since_restart = 0  # sweeps, which is the k of Nesterov's method
+
     for _ in range(max_sweeps):
-        start = {variable: variable.posterior for variable in free}
-        means = {variable: variable.posterior.mean for variable in coasting}
-        for variable in coasting if run > 1 else ():
-            ahead = means[variable] + (run - 1) / (run + 2) * (means[variable] - earlier[variable])
-            model.assign(variable, variable.posterior._replace(mean=ahead))
-        for move in moves if run else ():
-            for variable, change in move.apply(model).items():
-                means[variable] = change(means[variable])
+        before = {variable: variable.posterior for variable in free}
+        means = {variable: variable.posterior.mean for variable in accelerated}
+        if since_restart > 1:
+            _extrapolate(graph, previous_means, momentum=(since_restart - 1) / (since_restart + 2))
+        if since_restart > 0:
+            for move in moves:
+                for variable, transform in move.apply(graph).items():
+                    means[variable] = transform(means[variable])  # so a move adds no momentum
+
         with np.errstate(all="ignore"):  # a step too far is found by its cost, and undone
-            model.sweep(free)
-            cost = model.cost()
+            sweep(free)
+            cost = graph.cost()
+
         if cost <= costs[-1]:
-            quick = (
-                run == 1 and len(costs) > 1 and costs[-1] - cost < _QUICK * (costs[-2] - costs[-1])
-            )
-            earlier, run = means, run + (not quick)
+            is_fast = since_restart == 1 and _is_converging_fast(costs, cost)
+            previous_means = means
+            if not is_fast:
+                since_restart += 1
         else:
             for variable in free:
-                model.assign(variable, start[variable])
-            if run:
-                run = 0
+                graph.assign(variable, before[variable])
+            if since_restart > 0:
+                since_restart = 0
                 continue
-            cost, quick = costs[-1], False
+            cost = costs[-1]  # even a plain sweep failed, which counts as no gain
+            is_fast = False
+
         costs.append(cost)
-        model.history.append(cost)
-        span = 1 if quick else min(_PATIENCE, 2 + len(costs) // 16)
-        if len(costs) > span and costs[-1 - span] - cost <= span * least_gain:
+        history.append(cost)
+        window = (
+            1 if is_fast else min(_MAX_WINDOW, _MIN_WINDOW + len(costs) // _SWEEPS_PER_WIDENING)
+        )
+        if len(costs) > window and costs[-1 - window] - cost <= window * min_gain:
             return True
     return False
+
+
+def _extrapolate(graph: Graph, previous_means: dict[Variable, np.ndarray], momentum: float) -> None:
+    """Move each mean further from its previous value, by this fraction of the way it has come."""
+    for variable, previous in previous_means.items():
+        mean = variable.posterior.mean
+        extrapolated = mean + momentum * (mean - previous)
+        graph.assign(variable, variable.posterior._replace(mean=extrapolated))
+
+
+def _is_converging_fast(costs: list[float], new_cost: float) -> bool:
+    """Say whether the newest gain is only a small fraction of the one before."""
+    return len(costs) > 1 and costs[-1] - new_cost < _FAST_CONVERGENCE * (costs[-2] - costs[-1])

@@ -1,91 +1,110 @@
-"""Expectations of the logistic function and the soft-max, over Gaussian logits."""
+"""Expectations of the logistic function and the soft-max, over Gaussian logits.
 
-from typing import Any
+The first is found by Gauss-Hermite quadrature. For logits x ~ N(m, S), the second is the tilted
+bound (Knowles and Minka, 2011), which holds for any probabilities p:
+
+    E[logsumexp(x)] <= p'S p / 2 + logsumexp(m + diag(S) / 2 - S p)
+
+It is tightest where p is the soft-max of that last argument.
+"""
 
 import numpy as np
 
 from pauca._kernels.dense import as_kernel_array
 from pauca._kernels.elementary import exp_neg, logarithm
 from pauca._kernels.jit import kernel, routine
-from pauca._kernels.lanes import WIDTH, at, gather, lanes, put, scatter
-from pauca._kernels.quadrature import as_lines, from_lines, gauss_hermite, softplus_moments
-from pauca._kernels.simd import largest, load, store, zeros
-from pauca.blocks.matrices import filled_out, joint_shape
+from pauca._kernels.lanes import ROWS_PER_VECTOR, gather, get, put, scatter, scratch_vectors
+from pauca._kernels.quadrature import flatten_padded, gauss_hermite, softplus_moments, unflatten
+from pauca._kernels.simd import Lanes, largest, load, store, zeros
+from pauca.blocks.matrices import broadcast_shapes, filled_out
 from pauca.blocks.messages import Moments
 
-_NODES = 32
+_N_NODES = 32  # more take longer, and fewer lose accuracy for logits of large variance
+_TOLERANCE = 1e-9  # of the probabilities; the bound is stationary there, so its error is far less
+_MAX_ITERATIONS = 200  # a safeguard, as the bound holds wherever the iteration stops
 
 
 def logistic_moments(logit: Moments) -> np.ndarray:
-    """The means of ln(1 + exp(x)) and of its first two derivatives, by Gauss-Hermite quadrature."""
-    shape = joint_shape(np.shape(logit.mean), np.shape(logit.var))
-    lines = as_lines(shape, logit.mean, logit.var)
-    return from_lines(shape, _integrate(lines, gauss_hermite(_NODES)))
+    """Return the means of softplus(x), sigmoid(x) and sigmoid'(x), along a new first axis."""
+    shape = broadcast_shapes(np.shape(logit.mean), np.shape(logit.var))
+    logits = flatten_padded(shape, logit.mean, logit.var)
+    return unflatten(shape, _integrate(logits, gauss_hermite(_N_NODES)))
 
 
 def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """An upper bound on the mean of log-sum-exp, and the class probabilities that go with it."""
-    shape, size = logits.mean.shape, logits.mean.shape[-1]
+    """Return an upper bound on the mean of log-sum-exp, and the class probabilities that give it.
+
+    For logits of shape (..., classes), these have the shapes (...) and (..., classes).
+    """
+    shape = logits.mean.shape
+    size = shape[-1]
     means = as_kernel_array(logits.mean.reshape(-1, size))
     covs = as_kernel_array(filled_out(logits.cov, (*shape, size)).reshape(len(means), -1))
+    scratch = tuple(scratch_vectors(size, size * size, size + 1, size))
     out = np.empty((len(means), size + 1))
-    _tilt(means, covs, tuple(lanes(size, size * size, size + 1, size)), out)
+    _optimise_bound(means, covs, scratch, out)
     return out[:, -1].reshape(shape[:-1]), out[:, :-1].reshape(shape)
 
 
 @kernel
-def _tilt(
-    means: np.ndarray, covs: np.ndarray, room: tuple[np.ndarray, ...], out: np.ndarray
+def _optimise_bound(
+    means: np.ndarray, covs: np.ndarray, scratch: tuple[np.ndarray, ...], out: np.ndarray
 ) -> None:
-    """Find the chances that are the soft-max of mean + diag(cov) / 2 - cov @ chances.
+    """Solve p = softmax(mean + diag(cov) / 2 - cov @ p) by damped fixed-point iteration.
 
-    The bound follows them in `chances` and `out`.
+    `covs` has flattened rows. Each row of `out` gets p and then the bound, as does `p` meanwhile.
     """
-    (mean, cov, chances, target), size = room, means.shape[1]
-    for first in range(0, len(means), WIDTH):
+    mean, cov, p, target = scratch
+    size = means.shape[1]
+    for first in range(0, len(means), ROWS_PER_VECTOR):
         gather(means, first, mean)
         gather(covs, first, cov)
-        _soft_max(mean, chances)
-        for _ in range(200):
-            pulled = change = steepness = zeros(mean, WIDTH)
+        _softmax(mean, p)
+        for _ in range(_MAX_ITERATIONS):
+            p_cov_p = change = mean_variance = zeros(mean, ROWS_PER_VECTOR)
             for i in range(size):
-                pull = zeros(mean, WIDTH)
+                cov_p = zeros(mean, ROWS_PER_VECTOR)
                 for j in range(size):
-                    pull += at(cov, i * size + j) * at(chances, j)
-                put(target, i, at(mean, i) + at(cov, i * size + i) / 2 - pull)
-                pulled += pull * at(chances, i)
-            put(chances, size, _soft_max(target, target) + pulled / 2)
+                    cov_p += get(cov, i * size + j) * get(p, j)
+                put(target, i, get(mean, i) + get(cov, i * size + i) / 2 - cov_p)
+                p_cov_p += cov_p * get(p, i)
+            put(p, size, _softmax(target, target) + p_cov_p / 2)
+
             for i in range(size):
-                change = max(change, abs(at(target, i) - at(chances, i)))
-                steepness += at(cov, i * size + i) * at(target, i)
-            if not largest(change) > 1e-9:
+                change = max(change, abs(get(target, i) - get(p, i)))
+                mean_variance += get(cov, i * size + i) * get(target, i)
+            if not largest(change) > _TOLERANCE:
                 break
+
             # The change falls at most this steeply, so the step cannot overshoot.
-            share = 1 / (1 + abs(steepness - pulled))
+            step_size = 1 / (1 + abs(mean_variance - p_cov_p))
             for i in range(size):
-                put(chances, i, at(chances, i) + share * (at(target, i) - at(chances, i)))
-        scatter(chances, first, out)
+                put(p, i, get(p, i) + step_size * (get(target, i) - get(p, i)))
+        scatter(p, first, out)
 
 
 @routine
-def _soft_max(logits: np.ndarray, out: np.ndarray) -> Any:
-    """Returns the log-sum-exp."""
-    top, total = at(logits, 0), zeros(logits, WIDTH)
+def _softmax(logits: np.ndarray, out: np.ndarray) -> Lanes:
+    """Write the soft-max to `out`, which may be `logits` itself, and return the log-sum-exp."""
+    maximum = get(logits, 0)
+    total = zeros(logits, ROWS_PER_VECTOR)
     for i in range(len(logits)):
-        top = max(top, at(logits, i))
+        maximum = max(maximum, get(logits, i))
     for i in range(len(logits)):
-        put(out, i, exp_neg(top - at(logits, i)))
-        total += at(out, i)
+        put(out, i, exp_neg(maximum - get(logits, i)))
+        total += get(out, i)
     for i in range(len(logits)):
-        put(out, i, at(out, i) * (1 / total))
-    return top + logarithm(total)
+        put(out, i, get(out, i) * (1 / total))
+    return maximum + logarithm(total)
 
 
 @kernel
 def _integrate(logits: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    """Return `softplus_moments`, of shape (3, cells), for the means above the variances."""
     out = np.empty((3, logits.shape[1]))
-    for first in range(0, logits.shape[1], WIDTH):
-        mean, var = load(logits, (0, first), WIDTH), load(logits, (1, first), WIDTH)
-        for line, values in enumerate(softplus_moments(mean, var, rule)):
-            store(out, (line, first), values)
+    for first in range(0, logits.shape[1], ROWS_PER_VECTOR):
+        mean = load(logits, (0, first), ROWS_PER_VECTOR)
+        var = load(logits, (1, first), ROWS_PER_VECTOR)
+        for row, values in enumerate(softplus_moments(mean, var, rule)):
+            store(out, (row, first), values)
     return out

@@ -1,8 +1,7 @@
-"""Arithmetic on stacks of small symmetric matrices."""
+"""Arithmetic on stacks of small symmetric matrices, of shape (..., size, size)."""
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -11,39 +10,56 @@ from pauca._kernels.jit import kernel
 from pauca._kernels.simd import store
 from pauca._kernels.sweep import WIDTH, sweep
 
-joint_shape = lru_cache(1024)(np.broadcast_shapes)
+Shape = tuple[int, ...]
+
+Values = np.ndarray | float
+"""An array, or one number that stands for all its entries."""
+
+_CACHED_SHAPES = 1024  # a model meets the same few shapes in every sweep
+
+broadcast_shapes = lru_cache(_CACHED_SHAPES)(np.broadcast_shapes)
 
 
-def filled_out(values: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """`np.broadcast_to`, which takes longer than most of a small model's arithmetic."""
-    return values if getattr(values, "shape", None) == shape else np.broadcast_to(values, shape)
+def filled_out(values: Values, shape: Shape) -> np.ndarray:
+    """Return `np.broadcast_to(values, shape)`, but skip that call if the shape is already right.
+
+    The call takes longer than most of a small model's arithmetic.
+    """
+    if isinstance(values, np.ndarray) and values.shape == shape:
+        return values
+    return np.broadcast_to(values, shape)
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:
-    """A view of the diagonals."""
+    """Return a writable view of the diagonals, of shape (..., size)."""
     return np.einsum("...ii->...i", matrices)
 
 
-def diagonal_matrices(values: Any, size: int) -> np.ndarray:
+def diagonal_matrices(values: Values, size: int) -> np.ndarray:
+    """Return matrices of shape (..., size, size), with `values` on their diagonals."""
     matrices = np.zeros((*np.shape(values)[:-1], size, size))
     diagonal(matrices)[...] = values
     return matrices
 
 
-def plus_diagonal(matrices: np.ndarray, values: Any) -> np.ndarray:
-    shape = joint_shape(matrices.shape[:-1], np.shape(values))
+def plus_diagonal(matrices: np.ndarray, values: Values) -> np.ndarray:
+    """Return new matrices, with `values` of shape (..., size) added to their diagonals."""
+    shape = broadcast_shapes(matrices.shape[:-1], np.shape(values))
     result = np.empty((*shape, shape[-1]))
     result[...] = matrices
     diagonal(result)[...] += values
     return result
 
 
-def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Each symmetric matrix times its vector."""
-    if matrices.ndim > 2 and matrices.shape[-3] == 1 and vectors.ndim > 1:
+def matvec(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Return each symmetric matrix times its vector, of shape (..., size)."""
+    rows_share_matrix = matrices.ndim > 2 and matrices.shape[-3] == 1
+    if rows_share_matrix and vectors.ndim > 1:
         return vectors @ matrices[..., 0, :, :]
-    shape = joint_shape(matrices.shape[:-1], vectors.shape)
-    result, size = np.empty(shape), shape[-1]
+
+    shape = broadcast_shapes(matrices.shape[:-1], vectors.shape)
+    size = shape[-1]
+    result = np.empty(shape)
     _multiply(
         as_kernel_array(filled_out(matrices, (*shape, size))).reshape(-1, size, size),
         as_kernel_array(filled_out(vectors, shape)).reshape(-1, size),
@@ -53,25 +69,31 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def row_sums(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, where a product is many times faster than `sum` if that is short."""
+    """Return sums along the last axis. If that is short, this is many times faster than `sum`."""
     return values @ np.ones(values.shape[-1])
 
 
 def row_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Along the last axis. One row of `a` may stand for all."""
+    """Return dot products along the last axis. One row of `a` may stand for all."""
     return (b @ a.mT)[..., 0] if a.shape[-2] == 1 else np.einsum("...i,...i->...", a, b)
 
 
 def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Inverses and log-determinants. The latter is NaN where a matrix is not positive definite."""
-    count, size = math.prod(matrices.shape[:-2]), matrices.shape[-1]
-    inverses, log_dets = np.empty((count, size, size)), np.zeros(count)
-    _invert(as_kernel_array(matrices.reshape(count, size, size)), inverses, log_dets)
+    """Return the inverses, and the log-determinants of shape (...).
+
+    A log-determinant is NaN where the matrix is not positive definite.
+    """
+    n_matrices = math.prod(matrices.shape[:-2])
+    size = matrices.shape[-1]
+    inverses = np.empty((n_matrices, size, size))
+    log_dets = np.zeros(n_matrices)
+    _invert(as_kernel_array(matrices.reshape(n_matrices, size, size)), inverses, log_dets)
     return inverses.reshape(matrices.shape), log_dets.reshape(matrices.shape[:-2])
 
 
 @kernel
 def _multiply(matrices: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    """Set `out[n] = matrices[n] @ vectors[n]` for each n."""
     for n in range(len(out)):
         for i in range(out.shape[1]):
             product = 0.0
@@ -82,18 +104,23 @@ def _multiply(matrices: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> Non
 
 @kernel
 def _invert(matrices: np.ndarray, inverses: np.ndarray, log_dets: np.ndarray) -> None:
-    count, size = matrices.shape[:2]
-    work, spare, logs = np.empty((size, size, WIDTH)), np.empty((size, WIDTH)), np.empty(WIDTH)
-    for first in range(0, count, WIDTH):
-        used = min(WIDTH, count - first)
+    """Fill in `inverses` and `log_dets` by the sweep operator, with a matrix in each lane."""
+    n_matrices, size = matrices.shape[:2]
+    work = np.empty((size, size, WIDTH))
+    column = np.empty((size, WIDTH))
+    lane_log_dets = np.empty(WIDTH)
+    for first in range(0, n_matrices, WIDTH):
+        n_used = min(WIDTH, n_matrices - first)
         for lane in range(WIDTH):
-            matrix = matrices[first + min(lane, used - 1)]
+            matrix = matrices[first + min(lane, n_used - 1)]  # spare lanes repeat the last
             for i in range(size):
                 for j in range(i + 1):
                     work[i, j, lane] = matrix[i, j]
-        store(logs, 0, sweep(work, size, size, spare))
-        for lane in range(used):
-            log_dets[first + lane] = logs[lane]
+
+        store(lane_log_dets, 0, sweep(work, size, size, column))
+
+        for lane in range(n_used):
+            log_dets[first + lane] = lane_log_dets[lane]
             for i in range(size):
                 for j in range(i + 1):
                     inverses[first + lane, i, j] = inverses[first + lane, j, i] = -work[i, j, lane]

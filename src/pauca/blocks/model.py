@@ -1,22 +1,35 @@
-"""The engine: it passes messages through any graph of blocks, and updates its variables."""
+"""Coordinate ascent variational inference (CAVI): each variable is updated in turn.
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from typing import Any
+A conjugate update goes straight to its optimum. Any other is a damped Newton step, which is checked
+against the cost and undone if it did harm.
+"""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pauca._core.order import random_from
-from pauca.blocks.block import Block, Function, Reply, Term, Variable, WiringError, slopes_from
-from pauca.blocks.fitting import Move, descend
-from pauca.blocks.messages import Moments, Slopes, gather
+from pauca.blocks.block import Block
+from pauca.blocks.fitting import Move, minimise_cost
+from pauca.blocks.graph import Graph, SentSlopes
+from pauca.blocks.term import Posterior, Term, Variable
 
-_MOST_TRIES = 8
+# A step size is kept from one sweep to the next. It recovers slowly and is cut sharply, as a
+# rejected step wastes an evaluation of the cost.
+_STEP_GROWTH = 1.5
+_STEP_CUT = 0.3
+_MIN_STEP = 1e-4  # so that a step size can recover within some twenty sweeps
+_MAX_TRIES = 8  # the cuts then take a full step down to about the smallest
+_ROUNDING = 1e-13  # a relative rise in the cost that is too small to count as harm
 
 
-class Model:
-    """The observations given, and every block that they depend on.
+class Model(Graph):
+    """A probabilistic model: the observations given, and every block that they depend on.
+
+    `fit` lowers `cost()`, the negative evidence lower bound (ELBO) or variational free energy, by
+    variational message passing. `moments(block)` then gives any block's posterior moments, and
+    `row_costs()` each row's part of the cost.
 
     Parameters
     ----------
@@ -28,6 +41,30 @@ class Model:
         Changes to several variables at once that speed fitting up, such as a `Rotation`.
     random_state : int or RandomState, optional
         For weights that were given no `start`.
+
+    Attributes
+    ----------
+    variables : list of Variable
+        The unknowns, in the order in which a sweep updates them.
+    history : list of float
+        The cost after each sweep, in nats.
+    converged : bool
+        Whether the last `fit` met its tolerance.
+
+    References
+    ----------
+    Winn and Bishop (2005), "Variational message passing". Raiko, Valpola, Harva and Karhunen
+    (2007), "Building blocks for variational Bayesian learning of latent variable models".
+
+    Examples
+    --------
+    >>> from pauca.blocks import Gaussian, Model, Normal
+    >>> s = Gaussian(1)
+    >>> model = Model(Normal([[1.0]], s, 0)).fit()
+    >>> s.mean.round(3), s.var.round(3), round(model.cost(), 3)
+    (array([0.5]), array([0.5]), 1.516)
+
+    For s ~ N(0, 1) and x ~ N(s, 1), the posterior is exact, and the cost is -ln p(x).
     """
 
     def __init__(
@@ -35,80 +72,56 @@ class Model:
         *terms: Term,
         weights: ArrayLike | None = None,
         moves: Sequence[Move] = (),
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
-        self.blocks = ancestors(
-            block for term in terms for block in getattr(term, "members", [term])
-        )
-        self.terms = [block for block in self.blocks if isinstance(block, Term)]
+        super().__init__(terms, weights)
+        self.moves = list(moves)
+        self.history: list[float] = []
+        self.converged = False
+        self._step_sizes: dict[Variable, np.ndarray] = {}
+
         # Rows go first, so that they adapt to any start; then each variable before its parents.
         variables = [term for term in self.terms if isinstance(term, Variable)]
         self.variables = sorted(variables, key=lambda variable: not variable.per_row)
-        self.weights = None if weights is None else np.asarray(weights, np.float64)
-        self.moves, self.history, self.converged = list(moves), list[float](), False
-        self._children: dict[Block, list[tuple[Block, int]]] = {block: [] for block in self.blocks}
-        for block in self.blocks:
-            block.check()
-            for place, parent in enumerate(block.parents):
-                self._children[parent].append((block, place))
-        self.n_rows = self._check_rows()
-        self._reach = {variable: self._downstream(variable) for variable in variables}
-        self._moments: dict[Block, Moments] = {}
-        self._costs: dict[Term, np.ndarray] = {}
-        self._shares: dict[Variable, np.ndarray] = {}
+
         random = random_from(random_state)
         for variable in variables:
-            variable.begin(random)
+            variable.initialise(random)
 
     def fit(
         self, max_sweeps: int = 1000, tol: float = 1e-6, hold: Iterable[Variable] = ()
     ) -> "Model":
-        """Lower the cost until a sweep gains less than `tol` nats a row, leaving `hold` as it is.
+        """Lower the cost, starting from the present posterior.
 
         The cost after each sweep is appended to `history`, and never rises.
+
+        Parameters
+        ----------
+        max_sweeps : int
+            The most times that each variable is updated.
+        tol : float
+            The fit stops when a sweep gains less than this many nats a row.
+        hold : iterable of variables
+            These are left as they are.
+
+        Returns
+        -------
+        self : Model
         """
         held = set(hold)
         free = [variable for variable in self.variables if variable not in held]
-        rows = self.n_rows if self.weights is None else self.weights.sum()
-        self._moments, self._costs = {}, {}  # another model may share these variables
-        self.converged = descend(self, free, max_sweeps, tol * rows)
+        min_gain = tol * (self.n_rows if self.weights is None else self.weights.sum())
+
+        # Another model may share these variables, and have changed them.
+        self._moments = {}
+        self._costs = {}
+        self.converged = minimise_cost(
+            self, self.sweep, free, self.moves, self.history, max_sweeps, min_gain
+        )
         return self
 
-    @property
-    def exact(self) -> bool:
-        """Whether every update goes straight to its optimum."""
-        return all(block.exact for block in self.blocks)
-
-    def cost(self) -> float:
-        """An upper bound on minus the log of the evidence, in nats."""
-        return sum(self.cost_of(term) for term in self.terms)
-
-    def cost_of(self, term: Term) -> float:
-        return float(term.total_cost(self.weights_of(term), *self._inputs(term)))
-
-    def row_costs(self) -> np.ndarray:
-        """What each row adds to the cost, before its weight."""
-        rows = Block((self.n_rows, 1), [], per_row=True)
-        return self._gathered_cost([term for term in self.terms if term.per_row], rows)
-
-    def moments(self, block: Block) -> Moments:
-        if block not in self._moments:
-            if isinstance(block, Variable):
-                self._moments[block] = block.moments()
-            else:
-                assert isinstance(block, Function), f"{block} has no output"
-                self._moments[block] = block.forward(*self._inputs(block))
-        return self._moments[block]
-
-    def assign(self, variable: Variable, posterior: Any) -> None:
-        variable.posterior = posterior
-        for block in (variable, *self._reach[variable]):
-            self._costs.pop(block, None)  # type: ignore[call-overload]
-            if block is variable or isinstance(block, Function):
-                self._moments.pop(block, None)
-
     def sweep(self, variables: Sequence[Variable] | None = None) -> None:
-        """Update each variable once."""
+        """Update each of these variables once; by default, all."""
         variables = self.variables if variables is None else variables
         for variable in variables:
             if variable.partner not in variables:
@@ -116,160 +129,65 @@ class Model:
 
     def update(self, *group: Variable) -> None:
         """Lower the cost by changing these variables, of which any after the first are partners."""
-        reach = [block for variable in group for block in self._reach[variable]]
-        if group[0].per_row and any(block.links_rows for block in reach):
-            for parity in 0, 1:  # neighbouring rows share terms, so they take turns
-                self._update(group, reach, np.arange(self.n_rows) % 2 == parity)
+        dependents = [block for variable in group for block in self._dependents[variable]]
+        if group[0].per_row and any(block.links_rows for block in dependents):
+            for parity in 0, 1:  # neighbouring rows share terms, so even and odd ones alternate
+                self._update(group, dependents, np.arange(self.n_rows) % 2 == parity)
         else:
-            self._update(group, reach, None)
-
-    def slopes(self, variable: Variable, replies: dict[Block, Reply] | None = None) -> Slopes:
-        """The derivatives, by a variable's moments, of the cost of all that it feeds."""
-        gated = [term for term in self.terms if term.gate is variable]
-        if gated:
-            return Slopes(mean=sum(self._cost(term) for term in gated).T)  # type: ignore[union-attr]
-        return self._slopes_at(variable, variable, {} if replies is None else replies)
-
-    def feeds_rows(self, variable: Variable) -> bool:
-        """Whether it is shared by the rows, and enters their costs."""
-        return not variable.per_row and any(
-            block.per_row for block in self._reach.get(variable, ())
-        )
-
-    def weights_of(self, term: Block, target: Block | None = None) -> np.ndarray | None:
-        """What multiplies a term, as seen from `target`: a variable's own weight cancels out."""
-        weights = None
-        if isinstance(term, Term) and term.gate and getattr(target, "gate", None) is not term.gate:
-            weights = self.moments(term.gate).mean.T
-        if term.per_row and self.weights is not None and not (target and target.per_row):
-            weights = self.weights if weights is None else weights * self.weights
-        return weights
+            self._update(group, dependents, None)
 
     def _update(
-        self, group: Sequence[Variable], reach: list[Block], turn: np.ndarray | None
+        self, group: Sequence[Variable], dependents: list[Block], row_mask: np.ndarray | None
     ) -> None:
-        replies: dict[Block, Reply] = {}
-        slopes = {variable: self.slopes(variable, replies) for variable in group}
+        """Update a group of variables in the rows that `row_mask` selects, or else in all."""
+        sent: SentSlopes = {}
+        slopes = {variable: self.slopes(variable, sent) for variable in group}
         steps = {each: each.propose(slopes[each], *self._inputs(each)) for each in group}
         before = {variable: variable.posterior for variable in group}
         first = group[0]
 
-        def take(shares: np.ndarray, where: np.ndarray | None) -> None:
+        def take_step(step_sizes: np.ndarray) -> None:
             for variable in group:
-                self.assign(variable, _choose(where, steps[variable](shares), before[variable]))
+                stepped = steps[variable](step_sizes)
+                self.assign(variable, _select_rows(row_mask, stepped, before[variable]))
 
-        mixed = slopes[first].exp is not None and slopes[first].cov is not None
-        if len(group) == 1 and not mixed and all(block.exact for block in reach):
-            take(np.ones(()), turn)
+        # The update for a log-precision treats its units apart, so a covariance makes it inexact.
+        ignores_cov = slopes[first].exp is not None and slopes[first].cov is not None
+        if len(group) == 1 and not ignores_cov and all(block.exact for block in dependents):
+            take_step(np.ones(()))
             return
 
-        # Each row keeps its own share of the full step, and undoes a step that did it harm.
-        terms = list({block: None for block in (*group, *reach) if isinstance(block, Term)})
-        unit = first if first.per_row and turn is None else None
-        boldest = min(block.boldest_step for block in (first, *reach))
-        cost = self._gathered_cost(terms, unit)
-        shares = self._shares.get(first, np.full(cost.shape, boldest))
-        for _ in range(1 if unit else _MOST_TRIES):
-            take(shares, turn)
-            lower = self._gathered_cost(terms, unit) <= cost + 1e-13 * np.abs(cost)
-            shares = np.clip(np.where(lower, 1.5, 0.3) * shares, 1e-4, boldest)
-            if lower.all():
+        # Independent rows each keep a step size of their own, and try again in the next sweep.
+        by_row = first.per_row and row_mask is None
+        terms = [each for each in dict.fromkeys((*group, *dependents)) if isinstance(each, Term)]
+
+        def local_cost() -> np.ndarray:
+            if by_row:
+                return self._costs_by_row(terms, first)
+            return np.array(sum(map(self.cost_of, terms)))
+
+        cost = local_cost()
+        max_step = min(block.max_step for block in (first, *dependents))
+        step_sizes = self._step_sizes.get(first, np.full(cost.shape, max_step))
+        for _ in range(1 if by_row else _MAX_TRIES):
+            take_step(step_sizes)
+            accepted = local_cost() <= cost + _ROUNDING * np.abs(cost)
+            step_sizes = np.where(accepted, _STEP_GROWTH, _STEP_CUT) * step_sizes
+            step_sizes = np.clip(step_sizes, _MIN_STEP, max_step)
+            if accepted.all():
                 break
             for variable in group:
-                self.assign(variable, _choose(lower, variable.posterior, before[variable]))
-        self._shares[first] = shares
-
-    def _slopes_at(self, block: Block, target: Variable, replies: dict[Block, Reply]) -> Slopes:
-        arrivals = []
-        for child, place in self._children[block]:
-            if child not in replies:
-                if isinstance(child, Term):
-                    weights = self.weights_of(child, target)
-                    replies[child] = child.gathered_slopes(weights, *self._inputs(child))
-                elif isinstance(child, Function):
-                    arriving = self._slopes_at(child, target, replies)
-                    replies[child] = child.backward(arriving, *self._inputs(child))
-            arrivals.append(slopes_from(replies[child][place]))
-        total = reduce(Slopes.plus, arrivals or [Slopes()])
-        if block.takes_pairs:
-            return total.in_pairs(self.moments(block).mean)
-        return total.without_pairs(self.moments(block).mean)
-
-    def _gathered_cost(self, terms: Iterable[Term], unit: Block | None) -> np.ndarray:
-        """For each row of `unit`, or in all."""
-        if unit is None:
-            return np.array(sum(map(self.cost_of, terms)))
-        shape = unit.shape[:-1]
-        total = np.zeros(shape)
-        for term in terms:
-            weights = self.weights_of(term, unit)
-            cost = self._cost(term) if weights is None else self._cost(term) * weights
-            total += gather(cost, term.shape[:-1], shape)
-        return total
-
-    def _cost(self, term: Term) -> np.ndarray:
-        if term not in self._costs:
-            self._costs[term] = term.cost(*self._inputs(term))
-        return self._costs[term]
-
-    def _inputs(self, block: Block) -> Iterator[Moments]:
-        return map(self.moments, block.parents)
-
-    def _downstream(self, block: Block) -> list[Block]:
-        """The functions that a block feeds, and the terms in which they end."""
-        found = [child for child, _ in self._children[block]]
-        further = [self._downstream(child) for child in found if isinstance(child, Function)]
-        return list(dict.fromkeys(found + [each for more in further for each in more]))
-
-    def _check_rows(self) -> int:
-        counts = {block.shape[-2] for block in self.blocks if block.per_row}
-        if len(counts) != 1:
-            raise WiringError(
-                f"A model needs one number of rows, but its blocks have {sorted(counts)}"
-            )
-        (n_rows,) = counts
-        for term in self.terms:
-            if term.per_row and len(term.shape) > 2 and not term.gate:
-                raise WiringError(
-                    f"{term} has clusters, so pass the observations through a Mixture"
-                )
-        if self.weights is not None:
-            if self.weights.shape != (n_rows,) or not (
-                0 <= self.weights.min() <= self.weights.sum() < np.inf
-            ):
-                raise ValueError(f"weights must be {n_rows} finite numbers, none of them negative")
-            if any(block.links_rows for block in self.blocks):
-                raise WiringError(
-                    "Rows that a Delay links cannot be weighted; weight the observations"
-                )
-        return n_rows
+                self.assign(variable, _select_rows(accepted, variable.posterior, before[variable]))
+        self._step_sizes[first] = step_sizes
 
 
-def ancestors(blocks: Iterable[Block]) -> list[Block]:
-    """These blocks and all that they depend on, with children before their parents."""
-    order: list[Block] = []
-    seen: set[Block] = set()
-
-    def visit(block: Block) -> None:
-        if block not in seen:
-            seen.add(block)
-            for parent in reversed(block.parents):
-                visit(parent)
-            order.append(block)
-
-    for block in reversed(list(blocks)):
-        visit(block)
-    return order[::-1]
-
-
-def _choose(where: np.ndarray | None, new: Any, old: Any) -> Any:
-    """The new posterior in some rows, and the old one in the others."""
-    if where is None:
+def _select_rows(mask: np.ndarray | None, new: Posterior, old: Posterior) -> Posterior:
+    """Return the new posterior in the rows where `mask` is true or None, and elsewhere the old."""
+    if mask is None:
         return new
-    leading = new[0].ndim - 1
-    return type(new)(
-        *(
-            np.where(where[(..., *[None] * (a.ndim - leading))], a, b)
-            for a, b in zip(new, old, strict=True)
-        )
-    )
+    n_leading_axes = new[0].ndim - 1
+    fields = []
+    for new_field, old_field in zip(new, old, strict=True):
+        field_mask = mask[(..., *[None] * (new_field.ndim - n_leading_axes))]
+        fields.append(np.where(field_mask, new_field, old_field))
+    return type(new)(*fields)

@@ -1,123 +1,171 @@
-"""Turn, scale and shift factors while their weights make up for it (Luttinen and Ilin, 2010)."""
+"""Rotate, scale and shift factors while their weights make up for it (Luttinen and Ilin, 2010).
 
-from collections.abc import Callable, Sequence
-from typing import Any
+This is parameter expansion. The likelihood does not change if the factors s become R (s - shift)
+and the weights undo that, so R and the shift can be chosen to minimise the priors' cost alone.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from pauca.blocks.block import Variable
+from pauca.blocks.fitting import MeanTransform
 from pauca.blocks.gaussian import Gaussian
-from pauca.blocks.matrices import diagonal, times
-from pauca.blocks.model import Model
+from pauca.blocks.graph import Graph
+from pauca.blocks.matrices import Values, diagonal, matvec
+from pauca.blocks.term import Variable
 
-Change = Callable[[np.ndarray], np.ndarray]
+_MIN_ROW_WEIGHT = 1e-12  # keeps the scatter matrix of an empty cluster invertible
+_MIN_EIGENVALUE = 1e-300  # keeps the scale of a factor with no weights above zero
 
 
 class Rotation:
     """A move that leaves every output as it was, and finds the lowest cost in the priors.
 
-    Ordinary updates make this change very slowly when the noise is low.
+    Ordinary updates make this change very slowly when the noise is low. Pass it to `Model` among
+    the `moves`.
 
     Parameters
     ----------
-    factors : Gaussian
+    factors : Gaussian of shape (rows, k)
         With a joint posterior, and the prior N(0, 1).
-    weights : sequence of Gaussian
+    weights : sequence of Gaussian, each of shape (outputs, k + 1 or more)
         Every matrix that the factors feed. Each has a joint or point posterior and a prior of
         mean zero that is alike for all outputs, and its last columns multiply `Stack(factors, 1)`.
+
+    References
+    ----------
+    Luttinen and Ilin (2010), "Transformations in variational Bayesian factor analysis to speed up
+    learning".
     """
 
     def __init__(self, factors: Gaussian, weights: Sequence[Gaussian]) -> None:
-        self._factors, self._weights = factors, list(weights)
+        self._factors = factors
+        self._weights = list(weights)
         self.variables: Sequence[Variable] = [factors, *weights]
 
-    def sums(self, model: Model) -> np.ndarray:
-        """The second moments of (factors, 1), added over the rows."""
-        factors, k = self._factors, self._factors.shape[-1]
-        own = model.weights_of(factors)
-        counts = np.ones(factors.shape[:-1]) * (1.0 if own is None else own) + 1e-12
-        mean = np.concatenate([factors.posterior.mean, np.ones((*counts.shape, 1))], axis=-1)
-        sums = (mean * counts[..., None]).mT @ mean
-        covs = factors.posterior.spread.reshape(*factors.posterior.spread.shape[:-2], -1)
-        counts = counts if covs.shape[-2] > 1 else counts.sum(-1, keepdims=True)
-        sums[..., :k, :k] += (counts[..., None, :] @ covs).reshape(*sums.shape[:-2], k, k)
+    def sums(self, model: Graph) -> np.ndarray:
+        """Return the second moments of (factors, 1) summed over rows, as (..., k + 1, k + 1)."""
+        *leading, k = self._factors.shape
+        posterior = self._factors.posterior
+        weights = model.weights_of(self._factors)
+        row_weights = np.ones(leading) * (1.0 if weights is None else weights) + _MIN_ROW_WEIGHT
+
+        mean = np.concatenate([posterior.mean, np.ones((*leading, 1))], axis=-1)
+        sums = (mean * row_weights[..., None]).mT @ mean
+
+        covs = posterior.variance.reshape(*posterior.variance.shape[:-2], -1)
+        if covs.shape[-2] == 1:  # the rows share one covariance
+            row_weights = row_weights.sum(-1, keepdims=True)
+        sums[..., :k, :k] += (row_weights[..., None, :] @ covs).reshape(*sums.shape[:-2], k, k)
         return sums
 
-    def apply(self, model: Model, beyond: Any = 0.0) -> dict[Variable, Change]:
-        """`beyond` is what rows that are not in the model add to `sums`."""
-        factors, k, sums = self._factors, self._factors.shape[-1], self.sums(model) + beyond
-        n_rows, total = sums[..., k, k], sums[..., k, :k]
+    def apply(self, model: Graph, other_sums: Values = 0.0) -> dict[Variable, MeanTransform]:
+        """Make the best change, and return what it did to each variable's mean.
 
-        # The weights' second moments for (factors, 1), summed over outputs, and their prior.
+        `other_sums` is what rows that are not in the model add to `sums`.
+        """
+        k = self._factors.shape[-1]
+        factor_columns = slice(-k - 1, -1)
+        factor_sums = self.sums(model) + other_sums
+        n_rows = factor_sums[..., k, k]
+
+        # These are the weights' second moments for (factors, 1), summed over the outputs.
+        moments = (model.moments(each).second[..., -k - 1 :, -k - 1 :] for each in self._weights)
+        weight_sums = np.asarray(sum(each.sum(-3) for each in moments))
         n_outputs = sum(each.shape[-2] for each in self._weights if each.kind != "point")
-        second = sum(
-            model.moments(each).second[..., -k - 1 :, -k - 1 :].sum(-3) for each in self._weights
-        )
-        prior = model.moments(self._weights[0].parents[1]).exp * np.ones(self._weights[0].shape)
-        second, prior, bias_prior = (
-            np.asarray(second),
-            prior[..., 0, -k - 1 : -1],
-            prior[..., 0, -1:],
+        first = self._weights[0]
+        prior_precisions = (model.moments(first.parents[1]).exp * np.ones(first.shape))[..., 0, :]
+
+        shift = _best_shift(factor_sums, weight_sums, bias_precision=prior_precisions[..., -1:])
+        identity = np.eye(k) * np.ones_like(shift[..., None])
+        centring = np.concatenate([identity, -shift[..., None]], -1)
+        rotation = _best_rotation(
+            scatter=centring @ factor_sums @ centring.mT,
+            weight_sums=weight_sums[..., :k, :k],
+            prior_precisions=prior_precisions[..., factor_columns],
+            excess_rows=n_rows - n_outputs,
+            has_prior=n_outputs > 0,
         )
 
-        stiffness = (
-            n_rows[..., None, None] * np.eye(k) + bias_prior[..., None] * second[..., :k, :k]
-        )
-        shift = times(np.linalg.inv(stiffness), total - bias_prior * second[..., :k, k])
-        centring = np.concatenate(
-            [np.eye(k) * np.ones_like(shift[..., None]), -shift[..., None]], -1
-        )
-        scatter = centring @ sums @ centring.mT
-        turn = _best_turn(scatter, second[..., :k, :k], prior, n_rows - n_outputs, n_outputs > 0)
-
-        changes: dict[Variable, Change] = {factors: _transform(model, factors, turn, shift)}
-        back = np.linalg.inv(turn).mT
+        transforms: dict[Variable, MeanTransform] = {}
+        transforms[self._factors] = _transform(model, self._factors, rotation, shift)
+        inverse = np.linalg.inv(rotation).mT
         for weights in self._weights:
-            undo = np.eye(weights.shape[-1]) * np.ones((*weights.shape[:-2], 1, 1))
-            undo[..., -k - 1 : -1, -k - 1 : -1] = back
-            undo[..., -1, -k - 1 : -1] = shift
-            changes[weights] = _transform(model, weights, undo, np.zeros(1))
-        return changes
+            compensation = np.eye(weights.shape[-1]) * np.ones((*weights.shape[:-2], 1, 1))
+            compensation[..., factor_columns, factor_columns] = inverse
+            compensation[..., -1, factor_columns] = shift
+            transforms[weights] = _transform(model, weights, compensation, np.zeros(1))
+        return transforms
 
 
-def _best_turn(
-    scatter: np.ndarray, second: np.ndarray, prior: np.ndarray, surplus: np.ndarray, has_prior: bool
+def _best_shift(
+    factor_sums: np.ndarray, weight_sums: np.ndarray, bias_precision: np.ndarray
 ) -> np.ndarray:
-    """Whiten the factors and make the weights orthogonal, the largest under the weakest prior."""
-    spreads, axes = np.linalg.eigh(scatter)
-    root, whitening = ((axes * spreads[..., None, :] ** power) @ axes.mT for power in (0.5, -0.5))
-    surplus = surplus[..., None]
+    """Return the shift, of shape (..., k), that best trades the factors' prior against the bias's.
+
+    With a flat prior on the bias, it is the factors' mean.
+    """
+    k = factor_sums.shape[-1] - 1
+    n_rows = factor_sums[..., k, k]
+    hessian = n_rows[..., None, None] * np.eye(k)
+    hessian = hessian + bias_precision[..., None] * weight_sums[..., :k, :k]
+    descent = factor_sums[..., k, :k] - bias_precision * weight_sums[..., :k, k]
+    return matvec(np.linalg.inv(hessian), descent)
+
+
+def _best_rotation(
+    scatter: np.ndarray,
+    weight_sums: np.ndarray,
+    prior_precisions: np.ndarray,
+    excess_rows: np.ndarray,
+    has_prior: bool,
+) -> np.ndarray:
+    """Return the (..., k, k) map that makes the factors uncorrelated and the weights orthogonal.
+
+    The largest weights go under the weakest prior. `excess_rows`, the rows less the outputs,
+    multiplies the log-determinant that the map adds to the posterior's entropy.
+    """
+    variances, axes = np.linalg.eigh(scatter)
+    square_root = (axes * variances[..., None, :] ** 0.5) @ axes.mT
+    whitening = (axes * variances[..., None, :] ** -0.5) @ axes.mT
+    excess_rows = excess_rows[..., None]
     if not has_prior:
-        return np.sqrt(surplus)[..., None] * whitening
-    sizes, axes = np.linalg.eigh(root @ second @ root)
-    place = np.argsort(np.argsort(-prior, -1), -1)
-    sizes, axes = (
-        np.take_along_axis(sizes, place, -1),
-        np.take_along_axis(axes, place[..., None, :], -1),
-    )
-    product = 4 * prior * np.maximum(sizes, 1e-300)
-    larger = np.abs(surplus) + np.sqrt(surplus**2 + product)
-    scales = np.sqrt(np.where(surplus > 0, larger, product / larger) / 2)
-    turn = scales[..., None] * axes.mT @ whitening
-    return turn * np.where(diagonal(turn) < 0, -1, 1)[..., None]
+        return np.sqrt(excess_rows)[..., None] * whitening
+
+    eigenvalues, axes = np.linalg.eigh(square_root @ weight_sums @ square_root)
+    ranks = np.argsort(np.argsort(-prior_precisions, -1), -1)
+    eigenvalues = np.take_along_axis(eigenvalues, ranks, -1)
+    axes = np.take_along_axis(axes, ranks[..., None, :], -1)
+
+    # Each squared scale c solves c^2 - excess_rows c = precision eigenvalue. Of the two forms of
+    # that root, the one is taken in which nothing cancels.
+    product = 4 * prior_precisions * np.maximum(eigenvalues, _MIN_EIGENVALUE)
+    larger = np.abs(excess_rows) + np.sqrt(excess_rows**2 + product)
+    scales = np.sqrt(np.where(excess_rows > 0, larger, product / larger) / 2)
+
+    rotation = scales[..., None] * axes.mT @ whitening
+    return rotation * np.where(diagonal(rotation) < 0, -1, 1)[..., None]  # factors keep their signs
 
 
-def _transform(model: Model, variable: Gaussian, matrix: np.ndarray, shift: np.ndarray) -> Change:
-    """Replace a variable by `matrix @ (variable - shift)`."""
+def _transform(
+    model: Graph, variable: Gaussian, matrix: np.ndarray, shift: np.ndarray
+) -> MeanTransform:
+    """Replace a variable by `matrix @ (variable - shift)`, and return that map for its mean."""
 
-    def change(mean: np.ndarray) -> np.ndarray:
+    def transform(mean: np.ndarray) -> np.ndarray:
         return (mean - shift[..., None, :]) @ matrix.mT
 
     old = variable.posterior
     if variable.joint:
-        model.assign(variable, variable.belief(change(old.mean), _sandwich(matrix, old.spread)))
+        new = variable.belief(transform(old.mean), _sandwich(matrix, old.variance))
     else:
-        model.assign(variable, old._replace(mean=change(old.mean)))
-    return change
+        new = old._replace(mean=transform(old.mean))
+    model.assign(variable, new)
+    return transform
 
 
 def _sandwich(matrix: np.ndarray, symmetric: np.ndarray) -> np.ndarray:
-    """`matrix @ each @ matrix.T`, as two large products instead of many small ones."""
+    """Return `matrix @ each @ matrix.T`, by two large products instead of many small ones."""
     for _ in range(2):
         product = symmetric.reshape(*symmetric.shape[:-3], -1, symmetric.shape[-1]) @ matrix.mT
         symmetric = product.reshape(*product.shape[:-2], *symmetric.shape[-3:]).mT

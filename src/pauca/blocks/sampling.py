@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pauca.blocks.block import Block, Term, Variable, WiringError
+from pauca.blocks.block import Block, WiringError
+from pauca.blocks.graph import with_members
 from pauca.blocks.observations import Observation
+from pauca.blocks.term import Term, Variable
 
 
 def ancestral_sample(terms: Sequence[Term], random: np.random.RandomState) -> list[np.ndarray]:
@@ -33,5 +35,4 @@ def ancestral_sample(terms: Sequence[Term], random: np.random.RandomState) -> li
         clusters = value_of(observation.gate).argmax(axis=1)
         return value_of(observation)[clusters, np.arange(len(clusters))]
 
-    members = [member for term in terms for member in getattr(term, "members", [term])]
-    return [from_own_cluster(member) for member in members if isinstance(member, Observation)]
+    return [from_own_cluster(term) for term in with_members(terms) if isinstance(term, Observation)]
