@@ -5,7 +5,7 @@ from skimage import data, restoration
 from skimage.metrics import peak_signal_noise_ratio
 
 from pauca.images import denoise, estimate_noise, inpaint
-from pauca.images.groups_kernel import MARGIN, cut_out, similar_patches
+from pauca.images.groups_kernel import MARGIN, extract_patches, match_patches
 
 GREY, COLOUR = data.camera()[100:228, 180:308], data.astronaut()[60:160, 170:290]
 
@@ -21,11 +21,11 @@ def noisy(image, sigma=25):
 def test_groups_are_the_nearest_patches():
     planes = np.random.default_rng(0).random((1, 40, 50 + MARGIN), np.float32)
     corner, window = 20 * 82 + 30, (82 * np.arange(4, 36)[:, None] + np.arange(14, 46)).ravel()
-    (found,) = similar_patches(planes, np.array([corner]), 5, 16, 10)
+    (found,) = match_patches(planes, np.array([corner]), 5, 16, 10)
     patches = np.array([planes[0, at // 82 :, at % 82 :][:5, :5].ravel() for at in window])
     nearest = np.argsort(((patches - planes[0, 20:25, 30:35].ravel()) ** 2).sum(axis=1))[:10]
     assert set(found) == set(window[nearest])
-    assert_array_equal(cut_out(planes, found[None], 5)[0], patches[np.sort(nearest)])
+    assert_array_equal(extract_patches(planes, found[None], 5)[0], patches[np.sort(nearest)])
 
 
 @pytest.mark.parametrize("sigma", [8, 25, 60])
@@ -83,7 +83,7 @@ def test_tiles_leave_no_seam_and_threads_change_nothing(monkeypatch):
     given = noisy(data.camera()[100:260, 100:300])
     whole = denoise(given, 25, n_jobs=1)
     assert_array_equal(denoise(given, 25, n_jobs=3), whole)
-    monkeypatch.setattr("pauca.images.restoration._TILE", 100)
+    monkeypatch.setattr("pauca.images.tiling._TILE_SIDE", 100)
     differences = abs(denoise(given, 25) - whole)
     assert differences[78:82].mean() < 1.3 * differences[100:].mean() < 2.5
 

@@ -1,4 +1,4 @@
-"""From images to rows of patches, and back."""
+"""From images to rows of patches and back; Gabor fits of atoms; and denoising and inpainting."""
 
 import lazy_loader
 

@@ -15,7 +15,30 @@ from pauca.images.whitening import whiten
 
 @dataclass(frozen=True)
 class PatchRecipe:
-    """The preparation and patch size that `pauca learn` saves as a model's `recipe_`."""
+    """How to turn photographs into patches. `pauca learn` saves one as a model's `recipe_`.
+
+    Parameters
+    ----------
+    size : int, default=12
+        The side of a patch, in pixels.
+    colour : bool, default=False
+        Whether patches are RGB. Otherwise they are grey.
+    whiten : bool, default=True
+        Whether each image goes through `whiten` first.
+
+    Attributes
+    ----------
+    patch_shape : tuple of int
+        It is `(size, size)`, or `(size, size, 3)` in colour.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pauca import images
+    >>> random = np.random.default_rng(0)
+    >>> images.PatchRecipe(size=8).sample(random.random((40, 60, 3)), 100, random).shape
+    (100, 64)
+    """
 
     size: int = 12
     colour: bool = False
@@ -23,10 +46,22 @@ class PatchRecipe:
 
     @property
     def patch_shape(self) -> tuple[int, ...]:
+        """The shape of a patch before it is flattened."""
         return (self.size, self.size, 3) if self.colour else (self.size, self.size)
 
     def prepare(self, image: ArrayLike) -> np.ndarray:
-        """A grey or RGB image as the model sees it, in float32; unwhitened, white is 1."""
+        """Return an image as the model sees it.
+
+        Parameters
+        ----------
+        image : array-like of shape (height, width) or (height, width, 3)
+            A grey or RGB image.
+
+        Returns
+        -------
+        prepared : ndarray of shape (height, width), or (height, width, 3) in colour
+            It is in float32. Without whitening, white is 1.
+        """
         pixels = as_image(image)
         pixels = pixels[:, :, 0] if pixels.shape[2:] == (1,) else pixels
         if pixels.shape[2:] not in ((), (3,)):
@@ -35,6 +70,7 @@ class PatchRecipe:
             raise ValueError(
                 f"White is unknown in {pixels.dtype}; use uint8, uint16, or 0.0 to 1.0"
             )
+
         pixels = img_as_float32(pixels)
         require_finite(pixels, "image")
         if pixels.ndim != len(self.patch_shape):
@@ -42,8 +78,24 @@ class PatchRecipe:
         return whiten(pixels) if self.whiten else pixels
 
     def sample(self, image: ArrayLike, count: int, random: np.random.Generator) -> np.ndarray:
-        """`count` different patches of the prepared image, or all if it has fewer."""
+        """Return distinct random patches of the prepared image.
+
+        Parameters
+        ----------
+        image : array-like of shape (height, width) or (height, width, 3)
+            A grey or RGB image.
+        count : int
+            The number of patches. An image that has fewer gives all of its own.
+        random : numpy.random.Generator
+            The source of the random positions.
+
+        Returns
+        -------
+        patches : ndarray of shape (patches, features)
+            Flattened patches in float32, from left to right and then from top to bottom.
+        """
         view = windows(self.prepare(image), self.size)
         available = view.shape[0] * view.shape[1]
         chosen = np.sort(random.choice(available, min(count, available), replace=False))
-        return view[np.divmod(chosen, view.shape[1])].reshape(len(chosen), -1)
+        tops, lefts = np.divmod(chosen, view.shape[1])
+        return view[tops, lefts].reshape(len(chosen), -1)

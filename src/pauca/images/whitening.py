@@ -1,4 +1,4 @@
-"""Olshausen and Field's whitening filter."""
+"""Olshausen and Field's (1997) whitening filter for natural images."""
 
 import numpy as np
 import scipy.fft
@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from pauca._core.checks import require_finite, result_dtype
 from pauca.images.checks import as_image
 
-_CUTOFF = 0.4  # cycles a pixel
+# In cycles a pixel. Olshausen and Field used 200 cycles across a picture of 512 pixels.
+_CUTOFF = 0.4
 
 
 def whiten(image: ArrayLike) -> np.ndarray:
@@ -17,21 +18,43 @@ def whiten(image: ArrayLike) -> np.ndarray:
     and removes the noisiest frequencies. The image is mirrored at its borders, where wrapping
     around would add false edges. Channels are filtered separately and scaled together.
 
+    Parameters
+    ----------
+    image : array-like of shape (height, width) or (height, width, channels)
+        The image, of any real dtype.
+
     Returns
     -------
-    array of the image's shape
-        With mean 0 and variance 1, or all zeros for a flat image. It is in float32 if the image
-        is, and otherwise in float64.
+    whitened : ndarray of the image's shape
+        It has mean 0 and variance 1, or is all zeros for a flat image. It is in float32 if the
+        image is, and otherwise in float64.
+
+    References
+    ----------
+    Olshausen and Field (1997), "Sparse coding with an overcomplete basis set: a strategy employed
+    by V1?"
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pauca import images
+    >>> edge = np.tile([0, 0, 0, 0, 1, 1, 1, 1], (8, 1))
+    >>> images.whiten(edge)[0].round(1)
+    array([-0.5, -0.4, -1.2, -1.5,  1.5,  1.2,  0.4,  0.5])
     """
     image = as_image(image)
     require_finite(image, "image")
     pixels = np.atleast_3d(image).astype(result_dtype(image))
     pixels -= pixels[0, 0].copy()  # a flat image becomes exactly zero, not rounding noise
     pixels /= max(pixels.max(), -pixels.min()) or 1
+
+    # The cosine transform is the Fourier transform of the mirrored image.
     down, across = (np.arange(n, dtype=pixels.dtype) / (2 * n) for n in image.shape[:2])
-    squared = down[:, None] ** 2 + across**2
+    squared_frequency = down[:, None] ** 2 + across**2
+    gain = np.sqrt(squared_frequency) * np.exp(-((squared_frequency / _CUTOFF**2) ** 2))
     spectrum = scipy.fft.dctn(pixels, axes=(0, 1), overwrite_x=True)
-    spectrum *= (np.sqrt(squared) * np.exp(-((squared / _CUTOFF**2) ** 2)))[:, :, None]
-    white = scipy.fft.idctn(spectrum, axes=(0, 1), overwrite_x=True)
-    white /= white.std() or 1
-    return white.reshape(image.shape)
+    spectrum *= gain[:, :, None]
+
+    whitened = scipy.fft.idctn(spectrum, axes=(0, 1), overwrite_x=True)
+    whitened /= whitened.std() or 1
+    return whitened.reshape(image.shape)
