@@ -1,137 +1,179 @@
-"""What a given code costs, and what it survives."""
+"""How well a given code survives faulty units, and the superposition of its words."""
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import gammaln
 
 from pauca._core.checks import require_number
 from pauca._core.order import random_from
 from pauca._core.workers import blocks
-from pauca.codes.making import binarise, random_words, shares
+from pauca.codes.generators import random_words
+from pauca.codes.words import Code, binarise
+
+# So many unions are compared with all the words at once: an efficient product, in little memory.
+_UNIONS_PER_BLOCK = 64
+# A block of this many Hamming distances takes 16 MB in float32.
+_DISTANCES_PER_BLOCK = 2**22
 
 
 class Interference(NamedTuple):
+    """The result of `interference`."""
+
     density: float
     ghosts: float
 
 
-def density(code: Any, probabilities: ArrayLike | None = None) -> float:
-    """The mean share of active units. Above a half, the opposite code is sparser and as good."""
-    return energy(code, probabilities) / np.shape(code)[1]
+def minimum_distance(code: Code) -> int:
+    """Return the least Hamming distance between the words of two items.
 
+    At a distance of d, the nearest word is right after any `(d - 1) // 2` flips, or `d - 1` known
+    erasures.
 
-def energy(code: Any, probabilities: ArrayLike | None = None) -> float:
-    """The expected number of active units."""
-    words = binarise(code)
-    return float(shares(probabilities, len(words)) @ words.sum(axis=1))
+    Parameters
+    ----------
+    code : array-like, sparse matrix or frame of shape (items, units)
+        A unit is active where it is not zero.
 
+    Returns
+    -------
+    distance : int
 
-def description_length(
-    code: Any, probabilities: ArrayLike | None = None, as_set: bool = False
-) -> float:
-    """The expected bits to store a word as a count and its units' numbers, or `as_set` of them."""
-    words = binarise(code)
-    n, k = words.shape[1], words.sum(axis=1)
-    which = (
-        (gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)) / np.log(2)
-        if as_set
-        else k * np.log2(n)
-    )
-    return float(np.log2(n + 1) + shares(probabilities, len(words)) @ which)
-
-
-def redundancy(code: Any) -> float:
-    """The units, less the bits that it takes to tell the different words apart."""
-    words = binarise(code)
-    return float(words.shape[1] - np.log2(1 + word_numbers(words).max()))
-
-
-def minimum_distance(code: Any) -> int:
-    """The fewest units in which two words differ.
-
-    With d of them, the nearest word is right after any (d - 1) // 2 flips or d - 1 known erasures.
+    Examples
+    --------
+    >>> from pauca import codes
+    >>> codes.minimum_distance(codes.local(4, units_each=3))
+    6
     """
-    words = _several(code)
-    return int(min(np.partition(each, 1, axis=1)[:, 1].min() for each in _distances(words, words)))
+    words = _two_or_more_words(code)
+    # A word's least distance is the 0 to itself, so take the second least.
+    block_minima = (
+        np.partition(distances, 1, axis=1)[:, 1].min()
+        for distances in _hamming_distances(words, words)
+    )
+    return int(min(block_minima))
 
 
 def interference(
-    code: Any, n_superposed: int, n_trials: int = 1000, random_state: Any = 0
+    code: Code,
+    n_superposed: int,
+    n_trials: int = 1000,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Interference:
-    """The density of a union of random words, and the share of others that lie within it."""
-    words, random = _several(code), random_from(random_state)
+    """Superpose random items' words, and measure how many other words seem to be present.
+
+    `ghost_probability` gives the theory for random words.
+
+    Parameters
+    ----------
+    code : array-like, sparse matrix or frame of shape (items, units)
+        A unit is active where it is not zero.
+    n_superposed : int
+        The number of items in each union.
+    n_trials : int, default=1000
+        The number of random unions.
+    random_state : int, RandomState or None, default=0
+        The seed of the random draws.
+
+    Returns
+    -------
+    density : float
+        The mean fraction of active units in a union.
+    ghosts : float
+        The mean fraction of the other words that lie wholly within a union.
+
+    Examples
+    --------
+    >>> from pauca import codes
+    >>> found = codes.interference(codes.sparse(2000, 100, 5, random_state=0), n_superposed=10)
+    >>> round(found.density, 2), round(found.ghosts, 3)
+    (0.4, 0.009)
+    """
+    words = _two_or_more_words(code)
+    random = random_from(random_state)
     require_number(n_superposed, "n_superposed", 1, len(words) - 1, Integral)
     require_number(n_trials, "n_trials", 1, kind=Integral)
-    chosen = (random.choice(len(words), n_superposed, replace=False) for _ in range(n_trials))
-    unions, ones = np.array([words[each].any(axis=0) for each in chosen]), np.float32(words.T)
-    within = sum(
-        ((~unions[part]).astype(np.float32) @ ones == 0).sum() for part in blocks(n_trials, 64)
+
+    draws = (random.choice(len(words), n_superposed, replace=False) for _ in range(n_trials))
+    unions = np.array([words[items].any(axis=0) for items in draws])
+
+    # A word lies within a union if none of its active units is outside it.
+    word_columns = np.float32(words.T)
+    n_within = sum(
+        ((~unions[block]).astype(np.float32) @ word_columns == 0).sum()
+        for block in blocks(n_trials, _UNIONS_PER_BLOCK)
     )
-    return Interference(
-        float(unions.mean()),
-        float((within / n_trials - n_superposed) / (len(words) - n_superposed)),
-    )
+    ghosts = (n_within / n_trials - n_superposed) / (len(words) - n_superposed)
+    return Interference(float(unions.mean()), float(ghosts))
 
 
 def fault_tolerance(
-    code: Any, flipped: int = 0, silenced: int = 0, n_trials: int = 1000, random_state: Any = 0
+    code: Code,
+    flipped: int = 0,
+    silenced: int = 0,
+    n_trials: int = 1000,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> float:
-    """How often the nearest word is the right one, after so many random units flip or fall silent.
+    """Return the accuracy of nearest-word decoding, after random units flip or fall silent.
 
-    A tie counts as a guess among the nearest.
+    Parameters
+    ----------
+    code : array-like, sparse matrix or frame of shape (items, units)
+        A unit is active where it is not zero.
+    flipped : int, default=0
+        The number of random units that change state.
+    silenced : int, default=0
+        The number of random units that are then turned off.
+    n_trials : int, default=1000
+        The number of random items to corrupt and decode.
+    random_state : int, RandomState or None, default=0
+        The seed of the random draws.
+
+    Returns
+    -------
+    accuracy : float
+        A tie counts as a guess among the nearest words.
+
+    Examples
+    --------
+    >>> from pauca import codes
+    >>> codes.fault_tolerance(codes.local(4, units_each=3), flipped=2)
+    1.0
     """
-    words, random = _several(code), random_from(random_state)
-    for name, count in ("flipped", flipped), ("silenced", silenced):
-        require_number(count, name, 0, words.shape[1], Integral)
+    words = _two_or_more_words(code)
+    n_items, n_units = words.shape
+    random = random_from(random_state)
+    require_number(flipped, "flipped", 0, n_units, Integral)
+    require_number(silenced, "silenced", 0, n_units, Integral)
     require_number(n_trials, "n_trials", 1, kind=Integral)
-    items = random.randint(len(words), size=n_trials)
-    flips, dead = (
-        random_words(n_trials, words.shape[1], count, random) for count in (flipped, silenced)
-    )
-    nearest = (
-        each == each.min(axis=1, keepdims=True)
-        for each in _distances((words[items] ^ flips) & ~dead, words)
-    )
-    rights, done = [], 0
-    for block in nearest:
-        rights.append(block[range(len(block)), items[done : done + len(block)]] / block.sum(axis=1))
-        done += len(block)
-    return float(np.concatenate(rights).mean())
+
+    items = random.randint(n_items, size=n_trials)
+    is_flipped = random_words(n_trials, n_units, flipped, random)
+    is_silenced = random_words(n_trials, n_units, silenced, random)
+    corrupted = (words[items] ^ is_flipped) & ~is_silenced
+
+    accuracies = []
+    start = 0
+    for distances in _hamming_distances(corrupted, words):
+        is_nearest = distances == distances.min(axis=1, keepdims=True)
+        true_items = items[start : start + len(distances)]
+        accuracies.append(is_nearest[range(len(distances)), true_items] / is_nearest.sum(axis=1))
+        start += len(distances)
+    return float(np.concatenate(accuracies).mean())
 
 
-def resolution(code: Any, positions: ArrayLike, period: float | None = None) -> float:
-    """The RMS error in decoding each item's position as the mean of all that share its word.
-
-    `period` is the length of a circle or the side of a torus.
-    """
-    cells, points = word_numbers(binarise(code)), np.asarray(positions, float)
-    if len(points) != len(cells):
-        raise ValueError(f"There are {len(points)} positions, but the code has {len(cells)} items")
-    points = points.reshape(len(cells), -1)
-    offsets = points - points[np.unique(cells, return_index=True)[1]][cells]
-    offsets = offsets if period is None else (offsets + period / 2) % period - period / 2
-    means = np.transpose([np.bincount(cells, each) / np.bincount(cells) for each in offsets.T])
-    return float(np.sqrt(((offsets - means[cells]) ** 2).sum(axis=1).mean()))
-
-
-def word_numbers(words: np.ndarray) -> np.ndarray:
-    """Equal words get equal numbers, from 0."""
-    return np.unique(np.packbits(words, axis=1), axis=0, return_inverse=True)[1].ravel()
-
-
-def _several(code: Any) -> np.ndarray:
+def _two_or_more_words(code: Code) -> np.ndarray:
+    """Return the binary words of a code, which must have at least two items."""
     words = binarise(code)
     if len(words) < 2:
         raise ValueError("The code needs at least two items")
     return words
 
 
-def _distances(given: np.ndarray, words: np.ndarray) -> Iterator[np.ndarray]:
-    """Hamming distances to every word, for a block of the given ones at a time."""
-    signs = np.float32(2 * words.T - 1)
-    for part in blocks(len(given), 1 + 2**22 // len(words)):
-        yield (words.shape[1] - (2 * given[part] - 1).astype(np.float32) @ signs) / 2
+def _hamming_distances(queries: np.ndarray, words: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the (queries, items) Hamming distances to every word, a block of queries at a time."""
+    word_signs = np.float32(2 * words.T - 1)
+    for block in blocks(len(queries), 1 + _DISTANCES_PER_BLOCK // len(words)):
+        query_signs = (2 * queries[block] - 1).astype(np.float32)
+        yield (words.shape[1] - query_signs @ word_signs) / 2
