@@ -9,7 +9,7 @@ from .formulas import penalty as penalty
 from .formulas import treves_rolls as treves_rolls
 from .formulas import vinje_gallant as vinje_gallant
 from .intrinsic import intrinsic_sparseness as intrinsic_sparseness
+from .noise_correction import across_trials as across_trials
 from .tables import summary as summary
 from .tables import table as table
-from .trials import across_trials as across_trials
 from .trials import trial_array as trial_array

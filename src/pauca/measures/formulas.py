@@ -1,141 +1,336 @@
-"""The measures that have a formula.
+"""The measures of sparseness that have a formula.
 
-Each takes an array, a SciPy sparse matrix or a frame, and measures along `axis`. NaN marks a cell
-that was not recorded. A vector for which a measure is undefined, such as a silent one, gets NaN.
-
-`negative` says what to do with values below zero: "keep" them, which a measure of rates refuses;
-"clip" them to zero; take "absolute" values; or "shift" all of `x` so that its least is zero.
+Willmore and Tolhurst (2001) compare most of them as measures of neural codes, and Hurley and
+Rickard (2009) by their axioms.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from pauca._core.checks import require_number
-from pauca.measures.sums import Sums, sums_of
-from pauca.measures.vectors import Negative, Vectors
+from pauca.measures.moments import VectorMoments, moments_of
+from pauca.measures.vectors import Negative, PerVector, Responses, Vectors
 from pauca.penalties import L1, Penalty
 
-_CONSTANT = 1e-26  # a relative variance that rounding of the mean alone can give
+# Rounding of the mean alone can give a constant vector this relative variance, so it counts as 0.
+_ROUNDING_VARIANCE = 1e-26
 
-
-FROM_TREVES_ROLLS: dict[str, Callable[[Any, Any], Any]] = {
-    "coefficient_of_variation": lambda ratio, count: np.sqrt(1 / ratio - 1),
-    "treves_rolls": lambda ratio, count: ratio,
-    "vinje_gallant": lambda ratio, count: (1 - ratio) / (1 - 1 / _several(count)),
-    "hoyer": lambda ratio, count: (1 - np.sqrt(ratio)) / (1 - 1 / np.sqrt(_several(count))),
+FROM_TREVES_ROLLS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "coefficient_of_variation": lambda ratio, n: np.sqrt(1 / ratio - 1),
+    "treves_rolls": lambda ratio, n: ratio,
+    "vinje_gallant": lambda ratio, n: (1 - ratio) / (1 - 1 / _nan_below_two(n)),
+    "hoyer": lambda ratio, n: (1 - np.sqrt(ratio)) / (1 - 1 / np.sqrt(_nan_below_two(n))),
 }
-"""For rates, these four are one quantity in different forms."""
+"""For rates, these four measures are functions of the Treves-Rolls ratio and the length n."""
+
 CLOSED_FORMS = ("activity_ratio", "kurtosis", *FROM_TREVES_ROLLS)
-
-
-@np.errstate(invalid="ignore", divide="ignore")
-def closed_form(name: str, sums: Sums) -> np.ndarray:
-    """A measure of rates is NaN for a vector with a negative value."""
-    if name == "activity_ratio":
-        return sums.active / sums.count
-    variance = sums.variance * (sums.variance > _CONSTANT)
-    if name == "kurtosis":
-        return np.where(variance > 0, sums.fourth / variance**2 - 3, np.nan)
-    if name == "coefficient_of_variation":
-        values = np.sqrt(variance)
-    else:  # Hoyer's measure takes the mean absolute value, which is 1 here, in place of the mean
-        values = FROM_TREVES_ROLLS[name](np.minimum(1 / (sums.mean**2 + variance), 1), sums.count)
-    return values if name == "hoyer" else np.where(sums.negative, np.nan, values)
+"""The measures that follow from a vector's moments."""
 
 
 def activity_ratio(
-    x: Any, axis: int = -1, *, threshold: float = 0.0, negative: Negative = "keep"
-) -> Any:
-    """The share of cells whose size is above `threshold`."""
+    x: Responses, axis: int = -1, *, threshold: float = 0.0, negative: Negative = "keep"
+) -> PerVector:
+    """Return the fraction of cells whose magnitude is above `threshold`.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    threshold : float, default=0.0
+        A cell is active if its magnitude is above this.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero.
+
+    Returns
+    -------
+    ratio : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> measures.activity_ratio([0, 0, 1, 3])
+    0.5
+    """
     require_number(threshold, "threshold", 0)
     vectors = Vectors(x, axis, negative)
-    return vectors.shaped(closed_form("activity_ratio", sums_of(vectors, threshold)))
+    return vectors.as_result(closed_form("activity_ratio", moments_of(vectors, threshold)))
 
 
-def kurtosis(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
-    """mean((x - mean)^4) / variance^2 - 3: 0 for a Gaussian, and 3 for a Laplace distribution."""
-    return _measured("kurtosis", x, axis, negative)
+def kurtosis(x: Responses, axis: int = -1, *, negative: Negative = "keep") -> PerVector:
+    """Return the excess kurtosis, `mean((x - mean)^4) / variance^2 - 3`.
+
+    It is 0 for a Gaussian, 3 for a Laplace distribution, and NaN for a constant. It cannot tell a
+    density of p from one of 1 - p, so keep it for signed responses.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero.
+
+    Returns
+    -------
+    kurtosis : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> round(measures.kurtosis([-1, 0, 0, 0, 0, 0, 0, 0, 0, 1]), 3)
+    2.0
+    """
+    return _measure("kurtosis", x, axis, negative)
 
 
-def coefficient_of_variation(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
-    """The standard deviation, with ddof=0, over the mean."""
-    return _measured("coefficient_of_variation", x, axis, negative)
+def coefficient_of_variation(
+    x: Responses, axis: int = -1, *, negative: Negative = "keep"
+) -> PerVector:
+    """Return the standard deviation of rates, with `ddof=0`, over their mean.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero. With "keep", any such value is an error.
+
+    Returns
+    -------
+    coefficient : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> round(measures.coefficient_of_variation([0, 0, 1, 3]), 3)
+    1.225
+    """
+    return _measure("coefficient_of_variation", x, axis, negative)
 
 
-def treves_rolls(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
-    """mean(x)^2 / mean(x^2). Unlike most measures, it is 1 when flat and falls with sparseness."""
-    return _measured("treves_rolls", x, axis, negative)
+def treves_rolls(x: Responses, axis: int = -1, *, negative: Negative = "keep") -> PerVector:
+    """Return the Treves-Rolls ratio of rates, `mean(x)^2 / mean(x^2)`.
+
+    Unlike most measures, it is 1 when flat and falls with sparseness, to 1/n.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero. With "keep", any such value is an error.
+
+    Returns
+    -------
+    ratio : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    References
+    ----------
+    Treves and Rolls (1991), "What determines the capacity of autoassociative memories in the
+    brain?"
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> round(measures.treves_rolls([0, 0, 1, 3]), 3)
+    0.4
+    """
+    return _measure("treves_rolls", x, axis, negative)
 
 
-def vinje_gallant(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
-    """(1 - treves_rolls) / (1 - 1/n): 0 when flat, and 1 with a single active cell.
+def vinje_gallant(x: Responses, axis: int = -1, *, negative: Negative = "keep") -> PerVector:
+    """Return Vinje and Gallant's sparseness of n rates, `(1 - treves_rolls) / (1 - 1/n)`.
 
-    >>> round(vinje_gallant([0, 0, 1, 3]), 3)
+    It is 0 when flat, and 1 with a single active cell.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero. With "keep", any such value is an error.
+
+    Returns
+    -------
+    sparseness : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    References
+    ----------
+    Vinje and Gallant (2000), "Sparse coding and decorrelation in primary visual cortex during
+    natural vision".
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> round(measures.vinje_gallant([0, 0, 1, 3]), 3)
     0.8
     """
-    return _measured("vinje_gallant", x, axis, negative)
+    return _measure("vinje_gallant", x, axis, negative)
 
 
-def hoyer(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
-    """(sqrt(n) - L1 / L2) / (sqrt(n) - 1): 0 when flat, and 1 with a single active cell."""
-    return _measured("hoyer", x, axis, negative)
+def hoyer(x: Responses, axis: int = -1, *, negative: Negative = "keep") -> PerVector:
+    """Return Hoyer's sparseness of n values, `(sqrt(n) - L1 / L2) / (sqrt(n) - 1)`.
+
+    It is 0 when flat, and 1 with a single active cell.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero.
+
+    Returns
+    -------
+    sparseness : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    References
+    ----------
+    Hoyer (2004), "Non-negative matrix factorization with sparseness constraints".
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> round(measures.hoyer([0, 0, 1, 3]), 3)
+    0.735
+    """
+    return _measure("hoyer", x, axis, negative)
 
 
-def gini(x: Any, axis: int = -1, *, negative: Negative = "keep") -> Any:
-    """The inequality of the cells' sizes: 0 when flat, and 1 - 1/n with a single active cell."""
+def gini(x: Responses, axis: int = -1, *, negative: Negative = "keep") -> PerVector:
+    """Return the Gini index of n magnitudes: 0 when flat, and 1 - 1/n with a single active cell.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero.
+
+    Returns
+    -------
+    index : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    References
+    ----------
+    Hurley and Rickard (2009), "Comparing measures of sparsity".
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> round(measures.gini([0, 0, 1, 3]), 3)
+    0.625
+    """
     vectors = Vectors(x, axis, negative)
-    return vectors.shaped(gini_of(vectors))
+    return vectors.as_result(gini_of(vectors))
 
 
 def penalty(
-    x: Any, axis: int = -1, *, penalty: Penalty | None = None, negative: Negative = "keep"
-) -> Any:
-    """The mean of a penalty from `pauca.penalties`, by default of |x|. It depends on the units."""
-    vectors, value = Vectors(x, axis, negative), (penalty or L1()).value
-    count = sums_of(vectors).count
+    x: Responses, axis: int = -1, *, penalty: Penalty | None = None, negative: Negative = "keep"
+) -> PerVector:
+    """Return the mean of a sparsity penalty. Unlike most measures, it depends on the scale of `x`.
+
+    Parameters
+    ----------
+    x : array-like, sparse matrix or frame
+        The responses, with NaN where one was not recorded.
+    axis : int, default=-1
+        The axis along which to measure.
+    penalty : Penalty, optional
+        One of `pauca.penalties`. By default, it is the absolute value.
+    negative : {"keep", "clip", "absolute", "shift"}, default="keep"
+        What to do with values below zero.
+
+    Returns
+    -------
+    mean : float, ndarray or Series
+        One value for each vector, in the shape of `x` without `axis`.
+
+    Examples
+    --------
+    >>> from pauca import measures
+    >>> measures.penalty([0, 0, -1, 3])
+    1.0
+    """
+    vectors = Vectors(x, axis, negative)
+    penalise = (penalty or L1()).value
+    n_observed = moments_of(vectors).n_observed
+
+    # A missing cell is taken as 0, whose penalty is 0.
     if vectors.sparse:
-        totals = np.bincount(vectors.owners, value(np.nan_to_num(vectors.matrix.data)), len(count))
+        penalties = penalise(np.nan_to_num(vectors.csr.data))
+        totals = np.bincount(vectors.row_indices, penalties, len(n_observed))
     else:
-        known = np.nan_to_num if count.min() < vectors.matrix.shape[1] else np.asarray
-        totals = _joined(vectors, lambda block: value(known(block)).sum(axis=1))
-    return vectors.shaped(totals / np.where(count > 0, count, np.nan))
+        has_missing = n_observed.min() < vectors.matrix.shape[1]
+
+        def row_totals(block: np.ndarray) -> np.ndarray:
+            return penalise(np.nan_to_num(block) if has_missing else block).sum(axis=1)
+
+        totals = np.concatenate(list(vectors.map_blocks(row_totals)))
+    return vectors.as_result(totals / np.where(n_observed > 0, n_observed, np.nan))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def closed_form(name: str, moments: VectorMoments) -> np.ndarray:
+    """Return one of `CLOSED_FORMS`, with shape (vectors,).
+
+    A measure of rates is NaN for a vector with a negative value.
+    """
+    if name == "activity_ratio":
+        return moments.n_active / moments.n_observed
+
+    variance = np.where(moments.variance <= _ROUNDING_VARIANCE, 0, moments.variance)
+    if name == "kurtosis":
+        return np.where(variance > 0, moments.fourth_central_moment / variance**2 - 3, np.nan)
+
+    if name == "coefficient_of_variation":
+        values = np.sqrt(variance)
+    else:
+        # The numerator is the squared mean absolute value, which is 1 in these units. Hoyer's
+        # measure is defined by it, and for rates it equals the squared mean.
+        ratio = np.minimum(1 / (moments.mean**2 + variance), 1)
+        values = FROM_TREVES_ROLLS[name](ratio, moments.n_observed)
+    return values if name == "hoyer" else np.where(moments.n_negative, np.nan, values)
 
 
 def gini_of(vectors: Vectors) -> np.ndarray:
-    """With sizes in falling order, it is 1 - 2 sum((rank + 1/2) size) / (n sum(size))."""
-    ranks = np.arange(vectors.matrix.shape[1]) + 0.5
-    by_rank = -np.array([ranks, np.ones(len(ranks))]).T
+    """Return the Gini indices, with shape (vectors,).
 
-    def sums(block: np.ndarray) -> np.ndarray:
-        sizes = np.abs(block, order="C")
-        np.negative(sizes, out=sizes).sort()
-        gaps = np.isnan(sizes) if np.isnan(sizes[:, -1]).any() else np.zeros((len(sizes), 0), bool)
-        if gaps.size:
-            sizes[gaps] = 0
-        return np.column_stack([sizes @ by_rank, len(ranks) - gaps.sum(axis=1)])
-
-    if vectors.sparse:
-        owners, sizes = vectors.owners, abs(vectors.matrix.data)
-        sizes = sizes[np.lexsort((-sizes, owners))]
-        own_ranks, known = (
-            ranks[np.arange(len(sizes)) - vectors.matrix.indptr[owners]],
-            np.nan_to_num(sizes, posinf=np.inf),
-        )
-        parts = own_ranks * known, known, np.isnan(sizes)
-        weighted, total, gaps = (
-            np.bincount(owners, part, vectors.matrix.shape[0]) for part in parts
-        )
-        count = len(ranks) - gaps
-    else:
-        weighted, total, count = _joined(vectors, sums).T
-    if np.isinf(total).any():
-        raise ValueError(f"Vector {np.isinf(total).argmax()} of x holds an infinite value")
-    return np.maximum(1 - 2 * weighted / np.where(total > 0, total * count, np.nan), 0)
+    With n magnitudes m in falling order, and ranks from 0, the index is
+    `1 - 2 sum((rank + 1/2) m) / (n sum(m))`.
+    """
+    midranks = np.arange(vectors.matrix.shape[1]) + 0.5
+    rank_sums = _sparse_rank_sums if vectors.sparse else _dense_rank_sums
+    rank_weighted, l1_norm, n_observed = rank_sums(vectors, midranks)
+    if np.isinf(l1_norm).any():
+        raise ValueError(f"Vector {np.isinf(l1_norm).argmax()} of x holds an infinite value")
+    denominator = np.where(l1_norm > 0, l1_norm * n_observed, np.nan)
+    return np.maximum(1 - 2 * rank_weighted / denominator, 0)
 
 
 def require_rates(name: str, n_negative: float) -> None:
+    """Raise an error if the measure of this name, which is for rates, met negative values."""
     if n_negative:
         raise ValueError(
             f"{name} is for rates, but x has {n_negative:,.0f} negative value(s). Add the baseline "
@@ -143,17 +338,50 @@ def require_rates(name: str, n_negative: float) -> None:
         )
 
 
-def _several(count: Any) -> Any:
-    return np.where(count > 1, count, np.nan)
+def _dense_rank_sums(vectors: Vectors, midranks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each vector's rank-weighted sum of magnitudes, L1 norm and number observed."""
+    # Magnitudes are negated so that they sort in falling order with NaN last. This undoes the sign.
+    weights = -np.array([midranks, np.ones(len(midranks))]).T
+
+    def block_sums(block: np.ndarray) -> np.ndarray:
+        negated = np.abs(block, order="C")
+        np.negative(negated, out=negated)
+        negated.sort()
+
+        n_observed = np.full(len(block), len(midranks))
+        if np.isnan(negated[:, -1]).any():
+            missing = np.isnan(negated)
+            negated[missing] = 0
+            n_observed -= missing.sum(axis=1)
+        return np.column_stack([negated @ weights, n_observed])
+
+    return tuple(np.concatenate(list(vectors.map_blocks(block_sums))).T)
 
 
-def _joined(vectors: Vectors, step: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    return np.concatenate(list(vectors.by_blocks(step)))
+def _sparse_rank_sums(vectors: Vectors, midranks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return what `_dense_rank_sums` does. Implicit zeros rank last, and add nothing."""
+    rows = vectors.row_indices
+    magnitudes = abs(vectors.csr.data)
+    magnitudes = magnitudes[np.lexsort((-magnitudes, rows))]
+    cell_midranks = midranks[np.arange(len(magnitudes)) - vectors.csr.indptr[rows]]
+    observed = np.nan_to_num(magnitudes, posinf=np.inf)
+
+    n_vectors, length = vectors.csr.shape
+    rank_weighted = np.bincount(rows, cell_midranks * observed, n_vectors)
+    l1_norm = np.bincount(rows, observed, n_vectors)
+    n_missing = np.bincount(rows, np.isnan(magnitudes), n_vectors)
+    return rank_weighted, l1_norm, length - n_missing
 
 
-def _measured(name: str, x: Any, axis: int, negative: Negative) -> Any:
+def _nan_below_two(lengths: np.ndarray) -> np.ndarray:
+    """Return the lengths with NaN for a single cell, which is as flat as it is sparse."""
+    return np.where(lengths > 1, lengths, np.nan)
+
+
+def _measure(name: str, x: Responses, axis: int, negative: Negative) -> PerVector:
+    """Return one of `CLOSED_FORMS` for a user's input, refusing negative rates."""
     vectors = Vectors(x, axis, negative)
-    sums = sums_of(vectors)
+    moments = moments_of(vectors)
     if name not in ("kurtosis", "hoyer"):
-        require_rates(name, sums.negative.sum())
-    return vectors.shaped(closed_form(name, sums))
+        require_rates(name, moments.n_negative.sum())
+    return vectors.as_result(closed_form(name, moments))

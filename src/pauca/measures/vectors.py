@@ -1,8 +1,8 @@
-"""Any array, sparse matrix or frame as a set of vectors to measure, without a copy."""
+"""Present any array, sparse matrix or frame as a set of vectors to measure, without a copy."""
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 import narwhals as nw
 import numpy as np
@@ -12,50 +12,78 @@ import scipy.sparse
 from pauca._core.checks import as_matrix, require_choice, unmasked
 from pauca._core.workers import Workers
 
+Responses: TypeAlias = Any
+"""Anything that NumPy takes as an array, a SciPy sparse matrix, or a frame of any library."""
+
+PerVector: TypeAlias = float | np.ndarray | pd.Series
+"""One result for each vector: a number, an array, or a series with a pandas frame's labels."""
+
 Negative = Literal["keep", "clip", "absolute", "shift"]
+"""The rules for values below zero."""
+
+# A block of this many float64 cells takes 1 MB, so it stays in the cache between passes.
 _BLOCK_CELLS = 2**17
-_CELLS_A_THREAD = 2**20
+# With fewer cells than this, a further thread costs more to start than it saves.
+_CELLS_PER_THREAD = 2**20
+# Each block yields sums as long as a row, so blocks of very long rows must still hold several.
+_MIN_BLOCK_ROWS = 16
+# That minimum applies to matrices with fewer rows than this.
+_FEW_ROWS = 2**14
 
 
 class Vectors:
-    """The rows of `matrix`. If it is dense, it may be the transpose of what lies in memory."""
+    """The vectors that lie along one axis of the responses, as the rows of a matrix.
 
-    def __init__(self, x: Any, axis: int, negative: Negative = "keep") -> None:
-        require_choice(negative, "negative", ("keep", "clip", "absolute", "shift"))
-        self.sparse, self._negative, self._shift = scipy.sparse.issparse(x), negative, 0.0
+    Attributes
+    ----------
+    matrix : ndarray or csr_array of shape (vectors, length)
+        A dense one may be the transpose of what lies in memory, and the rule for negative values is
+        applied to it block by block. A sparse one is a copy, with the rule applied.
+    sparse : bool
+        Whether `matrix` is sparse.
+    labels : pandas.Index or None
+        The vectors' labels, if they came from a pandas frame.
+    """
+
+    matrix: np.ndarray | scipy.sparse.csr_array
+
+    def __init__(self, x: Responses, axis: int, negative: Negative = "keep") -> None:
+        require_choice(negative, "negative", get_args(Negative))
+        self._negative = negative
+        self.sparse = scipy.sparse.issparse(x)
+
         values = x if self.sparse or type(x) is np.ndarray else _as_array(x)
         if not -values.ndim <= axis < values.ndim:
             raise ValueError(f"axis is {axis}, but x has {values.ndim} dimension(s)")
         axis %= values.ndim
-        self._shape = values.shape[:axis] + values.shape[axis + 1 :]
+        self._result_shape = values.shape[:axis] + values.shape[axis + 1 :]
         self.labels = x.axes[1 - axis] if isinstance(x, pd.DataFrame) else None
-        self.matrix: Any
+
         if self.sparse:
-            rows = values.reshape(1, -1) if values.ndim == 1 else values if axis else values.T
-            self.matrix = scipy.sparse.csr_array(rows, dtype=np.float64, copy=True)
-            self.matrix.sum_duplicates()
+            self.matrix = _sparse_rows(values, axis)
         else:
-            last = values.transpose(*range(axis), *range(axis + 1, values.ndim), axis)
-            self.matrix = as_matrix(last.reshape(math.prod(self._shape), last.shape[-1]), "x")
+            moved = values.transpose(*range(axis), *range(axis + 1, values.ndim), axis)
+            rows = moved.reshape(math.prod(self._result_shape), moved.shape[-1])
+            self.matrix = as_matrix(rows, "x")
         if 0 in self.matrix.shape:
             raise ValueError(f"x has no cells: its shape is {values.shape}")
-        if negative == "shift":
-            cells = self.matrix.data if self.sparse else self.matrix
-            self._shift = -float(np.fmin.reduce(cells, None, initial=0))
-            if self.sparse and self._shift:
-                raise ValueError(
-                    "negative='shift' would fill a sparse matrix; clip, or make it dense"
-                )
+
+        self._shift = self._shift_to_zero() if negative == "shift" else 0.0
         if self.sparse:
-            self.matrix.data = self.ruled(self.matrix.data)
+            self.csr.data = self.apply_negative_rule(self.csr.data)
 
     @property
-    def owners(self) -> np.ndarray:
-        """The vector of each stored cell of a sparse matrix."""
-        return np.repeat(np.arange(self.matrix.shape[0]), np.diff(self.matrix.indptr))
+    def csr(self) -> scipy.sparse.csr_array:
+        """The matrix, for callers that know it to be sparse."""
+        return self.matrix
 
-    def ruled(self, cells: np.ndarray) -> np.ndarray:
-        """In float64, under the rule for negative values."""
+    @property
+    def row_indices(self) -> np.ndarray:
+        """The row of each stored cell of a sparse matrix, with shape (stored cells,)."""
+        return np.repeat(np.arange(self.csr.shape[0]), np.diff(self.csr.indptr))
+
+    def apply_negative_rule(self, cells: np.ndarray) -> np.ndarray:
+        """Return the cells in float64, with negative values treated as the rule says."""
         cells = np.asarray(cells, np.float64)
         if self._negative == "keep":
             return cells
@@ -63,39 +91,61 @@ class Vectors:
             return cells + self._shift
         return np.maximum(cells, 0) if self._negative == "clip" else abs(cells)
 
-    def by_blocks(
+    def map_blocks(
         self, step: Callable[[np.ndarray], np.ndarray], transposed: bool = False
     ) -> Iterator[np.ndarray]:
-        """The step's result for each block of dense rows, or of columns, in turn."""
+        """Yield the step's result for each block of rows of the dense matrix, or its transpose."""
         matrix = self.matrix.T if transposed else self.matrix
-        block_rows = max(16 if len(matrix) < 2**14 else 1, _BLOCK_CELLS // matrix.shape[1])
+        min_rows = _MIN_BLOCK_ROWS if len(matrix) < _FEW_ROWS else 1
+        block_rows = max(min_rows, _BLOCK_CELLS // matrix.shape[1])
         if len(matrix) <= block_rows:
-            yield step(self.ruled(matrix))
+            yield step(self.apply_negative_rule(matrix))
             return
-        with Workers(most=1 + matrix.size // _CELLS_A_THREAD) as workers:
-            yield from workers.map(
-                lambda rows: step(self.ruled(matrix[rows])), len(matrix), block_rows
-            )
 
-    def each(self) -> Iterator[tuple[np.ndarray, int]]:
-        """Each vector's known cells, less some zeros, and the number of those."""
-        matrix = self.matrix
-        for row in range(matrix.shape[0]):
-            cells = (
-                matrix.data[slice(*matrix.indptr[row : row + 2])]
-                if self.sparse
-                else self.ruled(matrix[row])
-            )
-            yield cells[~np.isnan(cells)], matrix.shape[1] - len(cells)
+        def step_on(rows: slice) -> np.ndarray:
+            return step(self.apply_negative_rule(matrix[rows]))
 
-    def shaped(self, results: np.ndarray) -> Any:
-        """One result a vector: as a number, an array, or a series with a frame's labels."""
+        with Workers(most=1 + matrix.size // _CELLS_PER_THREAD) as workers:
+            yield from workers.map(step_on, len(matrix), block_rows)
+
+    def observed_cells(self) -> Iterator[tuple[np.ndarray, int]]:
+        """Yield each vector's stored cells that are not NaN, and its number of implicit zeros."""
+        n_vectors, length = self.matrix.shape
+        for row in range(n_vectors):
+            if self.sparse:
+                cells = self.csr.data[self.csr.indptr[row] : self.csr.indptr[row + 1]]
+            else:
+                cells = self.apply_negative_rule(self.matrix[row])
+            yield cells[~np.isnan(cells)], length - len(cells)
+
+    def as_result(self, values: np.ndarray) -> PerVector:
+        """Return values of shape (vectors,) in the shape, and with the labels, of the input."""
         if self.labels is not None:
-            return pd.Series(results, self.labels)
-        return results.reshape(self._shape) if self._shape else float(results[0])
+            return pd.Series(values, self.labels)
+        return values.reshape(self._result_shape) if self._result_shape else float(values[0])
+
+    def _shift_to_zero(self) -> float:
+        """Return the least amount whose addition leaves no cell negative."""
+        cells = self.csr.data if self.sparse else self.matrix
+        shift = -float(np.fmin.reduce(cells, None, initial=0))
+        if self.sparse and shift:
+            raise ValueError("negative='shift' would fill a sparse matrix; clip, or make it dense")
+        return shift
 
 
-def _as_array(x: Any) -> np.ndarray:
+def _sparse_rows(values: scipy.sparse.sparray, axis: int) -> scipy.sparse.csr_array:
+    """Return a float64 copy with the vectors as rows, in which no cell is stored twice."""
+    if values.ndim == 1:
+        values = values.reshape(1, -1)
+    elif axis == 0:
+        values = values.T
+    rows = scipy.sparse.csr_array(values, dtype=np.float64, copy=True)
+    rows.sum_duplicates()
+    return rows
+
+
+def _as_array(x: Responses) -> np.ndarray:
+    """Return a frame, masked array or list as an array, with NaN for its missing cells."""
     frame = nw.from_native(x, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return np.asarray(unmasked(x))
