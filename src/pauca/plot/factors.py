@@ -1,7 +1,6 @@
 """Figures of factor models."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,20 +9,51 @@ from numpy.typing import ArrayLike
 
 from pauca.plot.style import ACCENT, INK, chart, literal
 
-_MOST_POINTS = 20_000
+# The axis of costs is linear up to this many nats, where models are close, and then logarithmic.
+_LINEAR_COST_RANGE = 10
+
+# More points than this only hide one another, and are slow to draw.
+_MAX_POINTS = 20_000
+# The markers share this area, in points squared, so that they shrink as they crowd.
+_TOTAL_MARKER_AREA = 8000
+# Each marker's area stays within these bounds, so that it is visible and not clumsy.
+_MARKER_AREA_BOUNDS = (3, 24)
+# Markers in the legend have this area, at which their shapes can be told apart.
+_LEGEND_MARKER_AREA = 30
+# Groups differ in shape as well as in colour, for readers who cannot rely on colour.
 _MARKERS = "osD^vP<>Xh"
 
 
 def cost_curve(costs: Mapping[int, float], chosen: int) -> Figure:
-    """The cost against the number of factors, above the least."""
+    """Plot the cost, which is the negative evidence lower bound, against the number of factors.
+
+    Parameters
+    ----------
+    costs : mapping from int to float
+        The cost in nats for each number of factors. It is drawn as its excess over the least.
+    chosen : int
+        The number of factors to ring.
+
+    Returns
+    -------
+    figure : matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from pauca import plot
+    >>> figure = plot.cost_curve({1: 950.0, 2: 900.0, 3: 904.0}, chosen=2)
+    >>> figure.axes[0].lines[0].get_ydata()
+    array([50.,  0.,  4.])
+    """
+    sizes = list(costs)
+    excess = np.array(list(costs.values())) - min(costs.values())
+    chosen_excess = excess[sizes.index(chosen)]
+
     figure, axes = chart("Number of factors", "Cost above the best, in nats")
-    extra = np.array(list(costs.values())) - min(costs.values())
-    axes.plot(list(costs), extra, "o-", color=INK)
-    axes.plot(
-        chosen, extra[list(costs).index(chosen)], "o", color=ACCENT, markersize=11, fillstyle="none"
-    )
-    axes.set_yscale("symlog", linthresh=10)
-    axes.set_ylim(-1, 2 * max(extra.max(), 10))
+    axes.plot(sizes, excess, "o-", color=INK)
+    axes.plot(chosen, chosen_excess, "o", color=ACCENT, markersize=11, fillstyle="none")
+    axes.set_yscale("symlog", linthresh=_LINEAR_COST_RANGE)
+    axes.set_ylim(-1, 2 * max(excess.max(), _LINEAR_COST_RANGE))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
@@ -31,44 +61,66 @@ def cost_curve(costs: Mapping[int, float], chosen: int) -> Figure:
 
 def row_map(
     scores: ArrayLike,
-    groups: Sequence[Any] | None = None,
+    groups: Sequence[object] | None = None,
     marked: Mapping[int, str] | None = None,
     names: Sequence[str] = ("F1", "F2"),
 ) -> Figure:
-    """Each row at its first two scores, coloured by `groups`, with some rows `marked` by a text.
+    """Plot each row at its first two factor scores.
 
-    A single factor is drawn against the row's number.
+    Parameters
+    ----------
+    scores : array-like of shape (rows, factors)
+        A single factor is drawn against the row's number. At most 20,000 evenly spaced rows show.
+    groups : sequence of length rows, optional
+        A label for each row, which sets its colour and marker. None is no group.
+    marked : mapping from int to str, optional
+        The indices of rows to ring, with a text for each.
+    names : sequence of str, default=("F1", "F2")
+        The names of the factors.
+
+    Returns
+    -------
+    figure : matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from pauca import plot
+    >>> figure = plot.row_map([[0, 1], [1, 0], [2, 2]], groups=["a", "b", "a"], marked={2: "odd"})
+    >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+    ['a', 'b']
     """
     points = np.asarray(scores, float)[:, :2]
+    n_rows = len(points)
     if points.shape[1] == 1:
-        points, names = np.c_[1 + np.arange(len(points)), points], ("Row", names[0])
+        points = np.c_[1 + np.arange(n_rows), points]
+        names = "Row", names[0]
+    row_groups = [None] * n_rows if groups is None else groups
+    labels = np.array(["" if group is None else str(group) for group in row_groups])
+
+    is_shown = np.arange(n_rows) % (1 + n_rows // _MAX_POINTS) == 0
+    marker_area = np.clip(_TOTAL_MARKER_AREA / is_shown.sum(), *_MARKER_AREA_BOUNDS)
+    style = {"s": marker_area, "alpha": 0.7, "linewidths": 0}
+
     figure, axes = chart(literal(names[0]), literal(names[1]), size=(8, 5))
-    labels = np.array(
-        [
-            "" if each is None else str(each)
-            for each in ([None] * len(points) if groups is None else groups)
-        ]
-    )
-    shown = np.arange(len(points)) % (1 + len(points) // _MOST_POINTS) == 0
-    style = {"s": np.clip(8000 / shown.sum(), 3, 24), "alpha": 0.7, "linewidths": 0}
-    axes.scatter(*points[shown & (labels == "")].T, color=INK if groups is None else "0.7", **style)
+    ungrouped = points[is_shown & (labels == "")]
+    axes.scatter(*ungrouped.T, color=INK if groups is None else "0.7", **style)
+
     levels = sorted(set(labels) - {""})
-    drawn = [
-        axes.scatter(
-            *points[shown & (labels == level)].T, marker=_MARKERS[at % 10], color=f"C{at}", **style
-        )
-        for at, level in enumerate(levels)
-    ]
-    if drawn:
-        scale = (30 / style["s"]) ** 0.5
+    handles = []
+    for index, level in enumerate(levels):
+        members = points[is_shown & (labels == level)]
+        marker = _MARKERS[index % len(_MARKERS)]
+        handles.append(axes.scatter(*members.T, marker=marker, color=f"C{index}", **style))
+    if handles:
         axes.legend(
-            drawn,
+            handles,
             map(literal, levels),
             frameon=False,
             loc="upper left",
             bbox_to_anchor=(1, 1),
-            markerscale=scale,
+            markerscale=(_LEGEND_MARKER_AREA / marker_area) ** 0.5,
         )
+
     for row, text in (marked or {}).items():
         axes.plot(
             *points[row], "o", color="black", fillstyle="none", markersize=8, markeredgewidth=0.8
