@@ -170,6 +170,7 @@ def model(request):
             root = 0.25 * random.standard_normal(variable.shape + variable.shape[-1:])
             covariance = root @ root.mT + 0.05 * np.eye(variable.shape[-1])
             model.assign(
-                variable, variable.belief(0.6 * random.standard_normal(variable.shape), covariance)
+                variable,
+                variable.posterior_from(0.6 * random.standard_normal(variable.shape), covariance),
             )
     return model

@@ -200,7 +200,7 @@ def test_a_fit_ends_where_no_small_change_helps(model):
             nudged = [part * (1 + 1e-3 * random.standard_normal()) for part in start]
             if isinstance(variable, blocks.Gaussian):
                 mean = start.mean + 1e-3 * random.standard_normal(variable.shape)
-                model.assign(variable, variable.belief(mean, nudged[1]))
+                model.assign(variable, variable.posterior_from(mean, nudged[1]))
             elif isinstance(variable, blocks.SpikeAndSlab):
                 model.assign(variable, type(start)(start.chance**1.001, *nudged[1:]))
             elif isinstance(variable, blocks.LogShares):

@@ -24,14 +24,6 @@ def without_gaps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return zeroed, known
 
 
-def distinct_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """In an order of their own, so that repeats and weights give the same sums to the last bit."""
-    values = np.ascontiguousarray(values)
-    as_bytes = values.view(f"V{values[0].nbytes}")[:, 0]
-    _, first, owners = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return values[first], np.bincount(owners, weights)
-
-
 def extreme_rows(values: np.ndarray) -> np.ndarray:
     """The first row to hold each column's least value, and its greatest, where it has any."""
     rows = _extreme_rows(as_kernel_array(values))

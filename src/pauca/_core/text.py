@@ -1,4 +1,4 @@
-"""Users' text, made safe to show."""
+"""Text for messages and pages."""
 
 import unicodedata
 
@@ -15,3 +15,8 @@ def printable(text: str) -> str:
 def _is_harmless(character: str) -> bool:
     is_space = unicodedata.category(character) == "Zs"
     return character.isprintable() or is_space or character in _JOINERS
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Return the number with its noun, as in "1 row" and "2,500 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

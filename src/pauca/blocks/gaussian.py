@@ -19,9 +19,9 @@ from pauca.blocks.estimate import START_VARIANCE
 from pauca.blocks.matrices import (
     Shape,
     Values,
+    broadcast_copy,
     diagonal,
     diagonal_matrices,
-    filled_out,
     invert,
     matvec,
     plus_diagonal,
@@ -130,7 +130,7 @@ class Gaussian(Variable):
         self.check()
 
         self._needs_start = start is None and len(self.shape) > 1 and rows is None
-        self.posterior = self.belief(0.0 if start is None else start, start_spread)
+        self.posterior = self.posterior_from(0.0 if start is None else start, start_spread)
 
     @property
     def joint(self) -> bool:
@@ -146,9 +146,9 @@ class Gaussian(Variable):
             self.posterior = self.posterior._replace(mean=mean)
             self._needs_start = False
 
-    def belief(self, mean: Values, variance: ArrayLike) -> GaussianPosterior:
+    def posterior_from(self, mean: Values, variance: ArrayLike) -> GaussianPosterior:
         """Return the posterior with this mean, and these variances or covariance matrices."""
-        mean = filled_out(mean, self.shape).astype(np.float64)
+        mean = broadcast_copy(mean, self.shape).astype(np.float64)
         variance = np.asarray(variance, np.float64)
         if variance.ndim > mean.ndim and not self.joint:
             variance = diagonal(variance)
@@ -235,7 +235,7 @@ class Gaussian(Variable):
         The two differ where the cost couples units that the posterior takes as independent.
         """
         if slopes.curvature is not None:
-            from_prior = filled_out(prior_precision, self.shape).ravel()
+            from_prior = broadcast_copy(prior_precision, self.shape).ravel()
             hessian = plus_diagonal(slopes.curvature, from_prior)
             factors = scipy.linalg.lu_factor(hessian, check_finite=False)
             solution = scipy.linalg.lu_solve(factors, gradient.ravel(), check_finite=False)
@@ -275,12 +275,12 @@ class Gaussian(Variable):
         mean = old.mean.copy()
         var = self.var.copy()
         given = (gradient, np.maximum(precision, _MIN_PRECISION), by_exp, self.ceiling)
-        coefficients = np.array([filled_out(each, self.shape).ravel() for each in given])
+        coefficients = np.array([broadcast_copy(each, self.shape).ravel() for each in given])
         _minimise_with_exp(mean.reshape(-1), var.reshape(-1), coefficients, self.kind == "point")
 
         def step(sizes: np.ndarray) -> GaussianPosterior:
             sizes = sizes[..., None]
-            return self.belief(
+            return self.posterior_from(
                 old.mean + sizes * (mean - old.mean), old.variance + sizes * (var - old.variance)
             )
 

@@ -8,7 +8,7 @@ import numpy as np
 from pauca._kernels.dense import as_kernel_array
 from pauca._kernels.jit import kernel
 from pauca._kernels.simd import store
-from pauca._kernels.sweep import WIDTH, sweep
+from pauca._kernels.sweep import SWEEP_LANES, sweep
 
 Shape = tuple[int, ...]
 
@@ -20,7 +20,7 @@ _CACHED_SHAPES = 1024  # a model meets the same few shapes in every sweep
 broadcast_shapes = lru_cache(_CACHED_SHAPES)(np.broadcast_shapes)
 
 
-def filled_out(values: Values, shape: Shape) -> np.ndarray:
+def broadcast_copy(values: Values, shape: Shape) -> np.ndarray:
     """Return `np.broadcast_to(values, shape)`, but skip that call if the shape is already right.
 
     The call takes longer than most of a small model's arithmetic.
@@ -61,8 +61,8 @@ def matvec(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     size = shape[-1]
     result = np.empty(shape)
     _multiply(
-        as_kernel_array(filled_out(matrices, (*shape, size))).reshape(-1, size, size),
-        as_kernel_array(filled_out(vectors, shape)).reshape(-1, size),
+        as_kernel_array(broadcast_copy(matrices, (*shape, size))).reshape(-1, size, size),
+        as_kernel_array(broadcast_copy(vectors, shape)).reshape(-1, size),
         result.reshape(-1, size),
     )
     return result
@@ -106,12 +106,12 @@ def _multiply(matrices: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> Non
 def _invert(matrices: np.ndarray, inverses: np.ndarray, log_dets: np.ndarray) -> None:
     """Fill in `inverses` and `log_dets` by the sweep operator, with a matrix in each lane."""
     n_matrices, size = matrices.shape[:2]
-    work = np.empty((size, size, WIDTH))
-    column = np.empty((size, WIDTH))
-    lane_log_dets = np.empty(WIDTH)
-    for first in range(0, n_matrices, WIDTH):
-        n_used = min(WIDTH, n_matrices - first)
-        for lane in range(WIDTH):
+    work = np.empty((size, size, SWEEP_LANES))
+    column = np.empty((size, SWEEP_LANES))
+    lane_log_dets = np.empty(SWEEP_LANES)
+    for first in range(0, n_matrices, SWEEP_LANES):
+        n_used = min(SWEEP_LANES, n_matrices - first)
+        for lane in range(SWEEP_LANES):
             matrix = matrices[first + min(lane, n_used - 1)]  # spare lanes repeat the last
             for i in range(size):
                 for j in range(i + 1):

@@ -43,7 +43,7 @@ class Rotation:
         self._weights = list(weights)
         self.variables: Sequence[Variable] = [factors, *weights]
 
-    def sums(self, model: Graph) -> np.ndarray:
+    def second_moment_sums(self, model: Graph) -> np.ndarray:
         """Return the second moments of (factors, 1) summed over rows, as (..., k + 1, k + 1)."""
         *leading, k = self._factors.shape
         posterior = self._factors.posterior
@@ -62,11 +62,11 @@ class Rotation:
     def apply(self, model: Graph, other_sums: Values = 0.0) -> dict[Variable, MeanTransform]:
         """Make the best change, and return what it did to each variable's mean.
 
-        `other_sums` is what rows that are not in the model add to `sums`.
+        `other_sums` is what rows that are not in the model add to `second_moment_sums`.
         """
         k = self._factors.shape[-1]
         factor_columns = slice(-k - 1, -1)
-        factor_sums = self.sums(model) + other_sums
+        factor_sums = self.second_moment_sums(model) + other_sums
         n_rows = factor_sums[..., k, k]
 
         # These are the weights' second moments for (factors, 1), summed over the outputs.
@@ -157,7 +157,7 @@ def _transform(
 
     old = variable.posterior
     if variable.joint:
-        new = variable.belief(transform(old.mean), _sandwich(matrix, old.variance))
+        new = variable.posterior_from(transform(old.mean), _sandwich(matrix, old.variance))
     else:
         new = old._replace(mean=transform(old.mean))
     model.assign(variable, new)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca._core.text import counted
 from pauca.cli.learn import MaxError, NonZeros
 from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
 from pauca.cli.tables import read_file, reads_tables, signal_columns
-from pauca.cli.terminal import Jobs, about, counted, say
+from pauca.cli.terminal import Jobs, about, say
 from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
 from pauca.files.tables.dialect import Dialect

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca._core.text import counted
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
 from pauca.cli.shards import Scheduler, frame_reader, open_shards, telling_rows
 from pauca.cli.tables import read_file, reads_tables
-from pauca.cli.terminal import Jobs, Seed, about, counted, say, say_table, write_page
+from pauca.cli.terminal import Jobs, Seed, about, say, say_table, write_page
 from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.tables.dialect import Dialect
 

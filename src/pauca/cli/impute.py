@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pauca._core.text import counted
 from pauca.cli.columns import Chosen, Ignored, Types, prepared
 from pauca.cli.shards import Scheduler, frame_reader, open_shards, telling_rows
 from pauca.cli.tables import read_file, reads_tables
-from pauca.cli.terminal import Jobs, Seed, about, counted, say, say_table
+from pauca.cli.terminal import Jobs, Seed, about, say, say_table
 from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.suffixes import ARRAY, PARQUET, has_suffix, with_ending
 from pauca.files.tables.dialect import Dialect

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca._core.text import counted
 from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
 from pauca.cli.tables import read_file, reads_tables, signal_columns
 from pauca.cli.terminal import (
@@ -14,7 +15,6 @@ from pauca.cli.terminal import (
     Seed,
     about,
     check_report,
-    counted,
     say,
     write_page,
 )

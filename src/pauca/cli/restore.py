@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pauca._core.text import counted
 from pauca.cli.tables import Sheet
-from pauca.cli.terminal import Jobs, about, counted, say
+from pauca.cli.terminal import Jobs, about, say
 from pauca.files.outputs import check_outputs
 
 if TYPE_CHECKING:

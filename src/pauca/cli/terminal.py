@@ -55,7 +55,3 @@ def check_report(path: Path | None) -> None:
 def write_page(path: Path, page: str) -> None:
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -16,8 +16,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca._core.checks import RandomStateLike, require_number
+from pauca._core.text import counted
 from pauca._core.workers import Workers
-from pauca.blocks.matrices import diagonal, filled_out
+from pauca.blocks.matrices import broadcast_copy, diagonal
 from pauca.factors.complete_rows import FactorPosterior
 from pauca.factors.inference import FittedWeights
 from pauca.factors.network import Network
@@ -147,7 +148,7 @@ class FactorModel(Transformer):
 
         def moments(posterior: FactorPosterior) -> np.ndarray:
             mean, covariance = self._shown_factors(posterior)
-            sds = [filled_out(np.sqrt(diagonal(covariance)), mean.shape)] if return_std else []
+            sds = [broadcast_copy(np.sqrt(diagonal(covariance)), mean.shape)] if return_std else []
             return np.array([mean, *sds])
 
         results = self._map_factors(self._encoded(X), moments, axis=1)
@@ -330,7 +331,7 @@ class FactorModel(Transformer):
         """Return the model's sizes in words."""
         sizes = {"cluster": "n_clusters_", "factor": "n_components_", "hidden unit": "n_hidden_"}
         counts = {noun: getattr(self, name) for noun, name in sizes.items() if hasattr(self, name)}
-        return ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
+        return ", ".join(counted(count, noun) for noun, count in counts.items())
 
     def _encoded(self, X: TableLike) -> EncodedTable:
         cells = matching_cells(self, X)

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from pauca._core.checks import RandomStateLike, require_number
+from pauca._core.text import counted
 from pauca._core.workers import Workers
 from pauca.factors.analysis import FactorAnalysis
 from pauca.factors.base import FactorModel
@@ -138,7 +139,7 @@ class _Standardised:
         return self._encoder.predictions(means, variances, cells)
 
     def _size(self) -> str:
-        return f"{self._model.n_components_} atom{'s' * (self._model.n_components_ != 1)}"
+        return counted(self._model.n_components_, "atom")
 
 
 def _cells_to_hide(

@@ -30,9 +30,9 @@ from pauca.blocks import (
     Rotation,
     Softmax,
     Stack,
+    Term,
     Variable,
 )
-from pauca.blocks.block import Term
 from pauca.blocks.estimate import Estimate
 from pauca.blocks.logistic import logistic_moments, tilted_bound
 from pauca.blocks.sampling import ancestral_sample
@@ -195,7 +195,7 @@ class Network:
         )
         if "hidden" not in self._start:
             mean = factors.mean @ layer.mean[:, :-1].T + layer.mean[:, -1]
-            hidden.posterior = hidden.belief(mean, noise_variance)
+            hidden.posterior = hidden.posterior_from(mean, noise_variance)
         return Stack(Bump(hidden), inputs), prior
 
     def _observe(self, index: int, group: OutputGroup, prior: Block) -> Observation:
@@ -244,7 +244,7 @@ class Network:
         if "logits" not in self._start:
             successes = np.nan_to_num(shares) * trials
             empirical_logits = np.log((successes + 0.5) / (trials - successes + 0.5))
-            logits.posterior = logits.belief(empirical_logits, _LOGIT_START_VARIANCE)
+            logits.posterior = logits.posterior_from(empirical_logits, _LOGIT_START_VARIANCE)
         return Binary(shares, logits, weight=trials)
 
     def _mixture(self) -> Mixture:

@@ -177,4 +177,6 @@ def _row_totals(network: Network) -> _RowTotals:
         if model.feeds_rows(variable)
     }
     cost = sum(model.cost_of(term) for term in model.terms if term.per_row)
-    return _RowTotals(cost, slopes, sum(rotation.sums(model) for rotation in network.rotations))
+    return _RowTotals(
+        cost, slopes, sum(rotation.second_moment_sums(model) for rotation in network.rotations)
+    )

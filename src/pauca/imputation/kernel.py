@@ -13,7 +13,7 @@ from pauca._kernels.dense import aligned_zeros, padded
 from pauca._kernels.elementary import exp_neg, logarithm
 from pauca._kernels.jit import kernel, routine
 from pauca._kernels.simd import largest, load, store, total, zeros
-from pauca._kernels.sweep import WIDTH, sweep
+from pauca._kernels.sweep import SWEEP_LANES, sweep
 from pauca.imputation.coordinates import ColumnLayout, Coordinates
 
 _NEGLIGIBLE = 3e-3  # a cluster's responsibility; the likeliest of 256 is above it
@@ -60,10 +60,10 @@ def workspace(rows: Coordinates, n_bundles: int, n_levels: int) -> Workspace:
     most_swept = 1 + (np.isnan(rows.values).sum(axis=1).max(initial=0) if n_bundles else 0)
     parts = [
         *np.empty((2, size), int),
-        *aligned_zeros((2, size + 1, WIDTH)),
-        aligned_zeros((n_bundles, most_swept, most_swept, WIDTH)),
-        np.empty(n_bundles * WIDTH),
-        *aligned_zeros((3, padded(size + 1, WIDTH))),
+        *aligned_zeros((2, size + 1, SWEEP_LANES)),
+        aligned_zeros((n_bundles, most_swept, most_swept, SWEEP_LANES)),
+        np.empty(n_bundles * SWEEP_LANES),
+        *aligned_zeros((3, padded(size + 1, SWEEP_LANES))),
         np.empty(n_levels),
     ]
     return Workspace(*parts)
@@ -92,11 +92,13 @@ def e_step(
             share, own = weights[n] * work.responsibilities[cluster], sums[cluster]
             for i in range(size + 1):
                 scaled = share * work.mean[i]
-                for j in range(0, i + 1, WIDTH):
+                for j in range(0, i + 1, SWEEP_LANES):
                     store(
-                        own, (i, j), load(own, (i, j), WIDTH) + scaled * load(work.mean, j, WIDTH)
+                        own,
+                        (i, j),
+                        load(own, (i, j), SWEEP_LANES) + scaled * load(work.mean, j, SWEEP_LANES),
                     )
-            bundle, lane = divmod(cluster, WIDTH)
+            bundle, lane = divmod(cluster, SWEEP_LANES)
             for a in range(n_gaps):
                 for b in range(a + 1):
                     own[work.gaps[a], work.gaps[b]] -= share * work.swept[bundle, a, b, lane]
@@ -157,7 +159,7 @@ def draw(
             work.responsibilities, len(work.responsibilities), variates[n, -1, 0]
         )
         scale = _cluster_moments(model, cluster, size - n_gaps, n_gaps, work)
-        bundle, lane = divmod(cluster, WIDTH)
+        bundle, lane = divmod(cluster, SWEEP_LANES)
         for a in range(n_gaps):
             for b in range(a + 1):
                 cov[a, b] = -scale * work.swept[bundle, a, b, lane]
@@ -223,58 +225,60 @@ def _condition(rows: Coordinates, n: int, model: MixtureLanes, work: Workspace) 
     for bundle in range(len(model.means)):
         precision = model.precisions[bundle]
         swept = work.swept[bundle]
-        distance = zeros(residuals, WIDTH)
+        distance = zeros(residuals, SWEEP_LANES)
         for a in range(n_observed):
             i = observed[a]
-            residual = x[i] - load(model.means, (bundle, i, 0), WIDTH)
+            residual = x[i] - load(model.means, (bundle, i, 0), SWEEP_LANES)
             store(residuals, (a, 0), residual)
             product = (
                 2.0 * _precision_product(precision, i, work, a)
-                + load(precision, (i, i, 0), WIDTH) * residual
+                + load(precision, (i, i, 0), SWEEP_LANES) * residual
             )
             distance += product * residual
         store(swept, (n_gaps, n_gaps, 0), distance)
         for a in range(n_gaps):
             store(swept, (n_gaps, a, 0), _precision_product(precision, gaps[a], work, n_observed))
             for b in range(a + 1):
-                store(swept, (a, b, 0), load(precision, (gaps[a], gaps[b], 0), WIDTH))
+                store(swept, (a, b, 0), load(precision, (gaps[a], gaps[b], 0), SWEEP_LANES))
         log_det = sweep(swept, n_gaps + 1, n_gaps, work.spare)
 
-        first = bundle * WIDTH
+        first = bundle * SWEEP_LANES
         freedom = model.degrees_of_freedom
-        distance = max(load(swept, (n_gaps, n_gaps, 0), WIDTH), 0.0)
+        distance = max(load(swept, (n_gaps, n_gaps, 0), SWEEP_LANES), 0.0)
         log_tail = (freedom + n_observed) * logarithm(1 + distance / freedom)
-        log_joint = load(model.log_normalisers, first, WIDTH) - 0.5 * (log_det + log_tail)
+        log_joint = load(model.log_normalisers, first, SWEEP_LANES) - 0.5 * (log_det + log_tail)
         for level in rows.levels[n]:
             if level >= 0:
-                log_joint += load(model.level_log_probabilities, (level, first), WIDTH)
+                log_joint += load(model.level_log_probabilities, (level, first), SWEEP_LANES)
         store(responsibilities, first, log_joint)
         top = max(top, largest(log_joint))
 
-    sums = zeros(responsibilities, WIDTH)
-    for first in range(0, len(responsibilities), WIDTH):
-        store(responsibilities, first, exp_neg(top - load(responsibilities, first, WIDTH)))
-        sums += load(responsibilities, first, WIDTH)
-    for first in range(0, len(responsibilities), WIDTH):
-        store(responsibilities, first, load(responsibilities, first, WIDTH) * (1 / total(sums)))
+    sums = zeros(responsibilities, SWEEP_LANES)
+    for first in range(0, len(responsibilities), SWEEP_LANES):
+        store(responsibilities, first, exp_neg(top - load(responsibilities, first, SWEEP_LANES)))
+        sums += load(responsibilities, first, SWEEP_LANES)
+    for first in range(0, len(responsibilities), SWEEP_LANES):
+        store(
+            responsibilities, first, load(responsibilities, first, SWEEP_LANES) * (1 / total(sums))
+        )
     return n_gaps
 
 
 @routine
 def _precision_product(precision: np.ndarray, i: int, work: Workspace, count: int) -> Any:
     """Return row i of the precision times the first residuals, in two sums that overlap in time."""
-    even = odd = zeros(precision, WIDTH)
+    even = odd = zeros(precision, SWEEP_LANES)
     for a in range(1, count, 2):
-        even += load(precision, (i, work.observed[a - 1], 0), WIDTH) * load(
-            work.residuals, (a - 1, 0), WIDTH
+        even += load(precision, (i, work.observed[a - 1], 0), SWEEP_LANES) * load(
+            work.residuals, (a - 1, 0), SWEEP_LANES
         )
-        odd += load(precision, (i, work.observed[a], 0), WIDTH) * load(
-            work.residuals, (a, 0), WIDTH
+        odd += load(precision, (i, work.observed[a], 0), SWEEP_LANES) * load(
+            work.residuals, (a, 0), SWEEP_LANES
         )
     if count % 2:
         last = count - 1
-        even += load(precision, (i, work.observed[last], 0), WIDTH) * load(
-            work.residuals, (last, 0), WIDTH
+        even += load(precision, (i, work.observed[last], 0), SWEEP_LANES) * load(
+            work.residuals, (last, 0), SWEEP_LANES
         )
     return even + odd
 
@@ -284,7 +288,7 @@ def _cluster_moments(
     model: MixtureLanes, cluster: int, n_observed: int, n_gaps: int, work: Workspace
 ) -> float:
     """Put one cluster's moments for the gaps in `work`, and return how a remote row widens them."""
-    bundle, lane = divmod(cluster, WIDTH)
+    bundle, lane = divmod(cluster, SWEEP_LANES)
     swept = work.swept[bundle]
     distance = max(swept[n_gaps, n_gaps, lane], 0.0)
     scale = (model.degrees_of_freedom + distance) / (model.degrees_of_freedom + n_observed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pauca._kernels.dense import aligned_zeros, padded
-from pauca._kernels.sweep import WIDTH
+from pauca._kernels.sweep import SWEEP_LANES
 from pauca.blocks.matrices import diagonal, invert
 from pauca.imputation import kernel
 from pauca.imputation.coordinates import CoordinateMap, Coordinates
@@ -43,7 +43,7 @@ class StudentMixture:
     def from_saved(cls, saved: Learned) -> "StudentMixture":
         """Undo `saved`. Spare lanes repeat the last cluster, but have no weight."""
         n_clusters = len(saved["log_normalisers"])
-        clusters = np.minimum(np.arange(padded(n_clusters, WIDTH)), n_clusters - 1)
+        clusters = np.minimum(np.arange(padded(n_clusters, SWEEP_LANES)), n_clusters - 1)
         log_normalisers = saved["log_normalisers"][clusters]
         log_normalisers[n_clusters:] = -np.inf
         lanes = kernel.MixtureLanes(
@@ -71,10 +71,10 @@ class StudentMixture:
     def check(self, coordinate_map: CoordinateMap) -> None:
         """Refuse arrays from a file that would lead a kernel out of bounds."""
         size, n_bundles = coordinate_map.n_coordinates, len(self.lanes.means)
-        n_lanes = n_bundles * WIDTH
+        n_lanes = n_bundles * SWEEP_LANES
         expected = [
-            (n_bundles, size, WIDTH),
-            (n_bundles, size, size, WIDTH),
+            (n_bundles, size, SWEEP_LANES),
+            (n_bundles, size, size, SWEEP_LANES),
             (n_lanes, size),
             (n_lanes,),
             (len(coordinate_map.level_shares), n_lanes),
@@ -106,7 +106,7 @@ class StudentMixture:
         """Return each cluster's expected sum of (x, 1)(x, 1)', and its count of each level."""
         size = rows.values.shape[1] + 1
         counts = np.zeros(self.lanes.level_log_probabilities.T.shape)
-        sums = aligned_zeros((len(counts), size, padded(size, WIDTH)))
+        sums = aligned_zeros((len(counts), size, padded(size, SWEEP_LANES)))
         kernel.e_step(rows, weights, self.lanes, self._workspace(rows), sums, counts)
         lower = sums[self._is_used, :, :size]
         return np.where(np.tri(size, dtype=bool), lower, lower.mT), counts[self._is_used]
@@ -127,8 +127,8 @@ class StudentMixture:
 
 def _in_bundles(values: np.ndarray) -> np.ndarray:
     """Return an array of (clusters, ...) as (bundles, ..., lanes)."""
-    bundles = aligned_zeros((len(values) // WIDTH, *values.shape[1:], WIDTH))
-    bundles[...] = np.moveaxis(values.reshape(-1, WIDTH, *values.shape[1:]), 1, -1)
+    bundles = aligned_zeros((len(values) // SWEEP_LANES, *values.shape[1:], SWEEP_LANES))
+    bundles[...] = np.moveaxis(values.reshape(-1, SWEEP_LANES, *values.shape[1:]), 1, -1)
     return bundles
 
 

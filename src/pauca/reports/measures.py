@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pauca import measures
+from pauca._core.text import counted
 from pauca.files.tables.recordings import Recording
 from pauca.measures.vectors import Negative
 
@@ -91,13 +92,13 @@ def _conventions(recording: Recording, negative: Negative, threshold: float) -> 
     """Return the sentences on what was measured, and by which formulas."""
     n_stimuli, n_units = recording.means.shape
     lines = [
-        f"{_counted(n_units, 'unit', 'units')} and {_counted(n_stimuli, 'stimulus', 'stimuli')}",
+        f"{counted(n_units, 'unit', 'units')} and {counted(n_stimuli, 'stimulus', 'stimuli')}",
         *recording.conventions,
     ]
 
     n_missing = int(recording.means.isna().sum().sum())
     if n_missing:
-        pairs = _counted(n_missing, "pair", "pairs")
+        pairs = counted(n_missing, "pair", "pairs")
         lines.append(f"{pairs} of unit and stimulus were not recorded, and do not count")
 
     n_negative = int((recording.means < 0).sum().sum())
@@ -162,8 +163,3 @@ def _title(measure: str) -> str:
     """Return the name by which the report calls a column of `measures.table`."""
     title, _ = _DEFINITIONS[measure]
     return title
-
-
-def _counted(count: int, singular: str, plural: str) -> str:
-    """Return a count with its noun, such as "3 units"."""
-    return f"{count:,} {singular if count == 1 else plural}"

@@ -7,11 +7,12 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from pauca._core.summaries import distinct_rows, has_gaps, mean_and_sd, resolution, standardised
+from pauca._core.summaries import has_gaps, mean_and_sd, resolution, standardised
 from pauca.saving.model import Learned
 from pauca.tables.cells import Cells
 from pauca.tables.describing import Declarations, describe, require_varying
 from pauca.tables.encoded import EncodedTable, OutputGroup
+from pauca.tables.merging import merge_equal_rows
 from pauca.tables.types import Column, Likelihood
 from pauca.tables.types.column import Predictions
 from pauca.tables.types.continuous import Continuous
@@ -55,7 +56,8 @@ class Encoder:
 
         step = 1 + np.count_nonzero(weights) // _SAMPLE_ROWS
         some = np.flatnonzero(weights)[::step]
-        sample, counts = distinct_rows(latent[some], weights[some])
+        distinct, counts = merge_equal_rows(latent[some], weights[some])
+        sample = latent[some[distinct]]
         centres, sds = mean_and_sd(sample, counts) if step == 1 else mean_and_sd(latent, weights)
         is_standardised = [bool(each.likelihood) and each.is_standardised for each in columns]
         centres = np.where(is_standardised, centres, 0)
