@@ -195,3 +195,18 @@ def test_the_air_quality_table_needs_only_the_option_that_is_asked_for(run, shar
     numbers = after.iloc[:9357, 2:15]
     assert (numbers.min() >= before.mask(gaps).iloc[:, 2:15].min().clip(upper=0)).all()
     assert numbers.notna().all(axis=None)
+
+
+def test_ip_addresses_are_no_numbers_and_say_nothing_of_the_decimal_mark(run):
+    addresses = [".".join(map(str, each)) for each in RANDOM.integers(60, 256, (80, 4))]
+    GAPPY.assign(IPAddress=addresses).to_csv("in.csv", index=False)
+    status, printed, _ = run("impute", "in.csv", "-o", "out.csv")
+    assert (status, bool(re.search("IPAddress +identifier", printed))) == (0, True)
+    assert abs(pd.read_csv("out.csv")[list("abc")] - WHOLE).max(axis=None) < 1
+
+
+def test_scattered_nominal_codes_are_not_averaged(run):
+    codes = np.resize([np.nan, *RANDOM.integers(1000, 9000, 14)], 80)
+    pyreadstat.write_sav(GAPPY.assign(job=codes), "in.sav", variable_measure={"job": "nominal"})
+    assert run("impute", "in.sav", "-o", "out.csv")[0] == 0
+    assert set(pd.read_csv("out.csv").job) == set(codes[1:15])

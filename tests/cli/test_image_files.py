@@ -139,3 +139,15 @@ def test_a_format_that_would_lose_slices_or_bands_is_refused(run, name, cause):
     assert cause in run("denoise", "in.tif", "-o", "out.png")[2]
     assert not Path("out.png").exists()
     assert len(list(read_frames(Path("in.tif")))) == {"hyperstack": 4, "infrared": 2}[name]
+
+
+@pytest.mark.parametrize(("dtype", "no_data"), [("f4", -9999), ("i2", -32768), ("u1", 0), ("f4", np.nan)])
+def test_a_maps_pixels_with_no_data_stay_and_mislead_nothing(run, dtype, no_data):
+    pixels, _ = noisy((40, 48), dtype)
+    level = pixels.mean()
+    pixels[:12, :15] = no_data
+    tifffile.imwrite("in.tif", pixels, extratags=[(42113, "s", 0, str(no_data))])
+    denoise(run, "in.tif", "out.tif")
+    result = tifffile.imread("out.tif")
+    assert_array_equal(result[:12, :15], pixels[:12, :15])
+    assert max(np.std(part - level) for part in (result[12:], result[:, 15:])) < 4

@@ -89,7 +89,7 @@ ORDINARY = {
     [
         *(
             ("answers", codes)
-            for codes in ([99], [-9], [9], [-1], [98, 99], [8, 9], [255], [-9, 99])
+            for codes in ([99], [-9], [9], [8], [-1], [98, 99], [8, 9], [255], [-9, 99])
         ),
         ("answers", [-9, -8, -7]),
         ("yes or no", [7, 9]),
@@ -173,7 +173,7 @@ def test_tick_boxes_and_remarks_are_carried(read, random, suffix):
 
     carried = {
         "bus": some(0.4, "Bus"),
-        "bike": some(0.7, "x", "X"),
+        "bike": some(0.7, "x", "X", "yes"),
         "third option": some(0.9, 3),
         "agreed": some(0.5, True),
         "Notes": some(0.8, "late", "ill"),
@@ -186,7 +186,7 @@ def test_tick_boxes_and_remarks_are_carried(read, random, suffix):
         "year": some(0.9, 2020),
         **{f"x{at}": some(0.9, 1.5, 2, 3) for at in range(8)},
     }
-    assert set(read(pd.DataFrame(carried | modelled), suffix).carried) == set(carried)
+    assert set(read(pd.DataFrame(carried | modelled), suffix).column_types) == set(carried)
 
 
 def days(random, form):
@@ -203,6 +203,10 @@ def days(random, form):
         ("v1", lambda random: days(random, "%Y%m"), "date"),
         ("v1", lambda random: days(random, "%Y%m%d%H%M%S"), "date"),
         ("visit_date", lambda random: days(random, "%y%m%d"), "date"),
+        ("visit", lambda random: days(random, "%y%m%d"), "date"),
+        ("time", lambda random: 100 * random.integers(8, 18, N_ROWS) + np.arange(N_ROWS) % 60, "date"),
+        ("time", lambda random: random.integers(300, 900, N_ROWS), "continuous"),
+        ("Kundennummer", lambda random: random.integers(10**5, 10**6, N_ROWS), "identifier"),
         ("VisitDate", lambda random: random.integers(43000, 45000, N_ROWS), "date"),
         ("ZipCode", lambda random: random.integers(1000, 99999, N_ROWS), "identifier"),
         ("PLZ", lambda random: random.choice([10115, 20095, 50667], N_ROWS), "categorical"),
@@ -232,4 +236,4 @@ def test_row_names_in_any_order_are_no_variable(tmp_path):
     path.write_text('"","x"\n"17",1\n"4",2\n"4.1",2\n"250",3\n')
     table = read_table(path)
     assert table.frame["column 1"].tolist() == ["17", "4", "4.1", "250"]
-    assert table.carried == {"column 1": "identifier"}
+    assert table.column_types == {"column 1": "identifier"}

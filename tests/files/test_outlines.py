@@ -99,10 +99,34 @@ def test_surveymonkey(tmp_path, options, names):
     ]
     table = read(tmp_path, [questions, second, *rows])
     assert list(table.frame) == ["Respondent ID", "Fan?", *names, "Gender", "Age"]
-    assert (len(table.frame), list(table.carried)) == (40, names)
+    assert (len(table.frame), list(table.column_types)) == (40, names)
 
 
 def test_rows_and_columns_of_bare_separators_are_passed_over(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text("a;b;;,,\n1,5;2;;\n2;3;;,\n;;;,,\n3;4,5;;,\n;;;,,\n")
     assert read_table(path).frame.to_dict("list") == {"a": [1.5, 2, 3], "b": [2, 3, 4.5]}
+
+
+@pytest.mark.parametrize("labels", [["Mean", "SD", "n"], ["n", "Average", "%RSD", "Std. dev."]])
+def test_statistics_next_to_a_summary_are_no_data(tmp_path, labels):
+    below = [[label, 1, 2, 3, 4, 5, ""] for label in labels]
+    assert read(tmp_path, [NAMES, *BODY, *below]).frame.to_numpy().tolist() == BODY
+
+
+@pytest.mark.parametrize("label", ["Max", "SD", "N"])
+def test_a_last_row_may_be_a_person_or_a_state(tmp_path, label):
+    assert len(read(tmp_path, [NAMES, *BODY, [label, *BODY[0][1:]]]).frame) == len(BODY) + 1
+
+
+def test_the_subtotals_of_a_pivot_table_are_no_data(tmp_path):
+    north, south, grand = ([f"{name} Total", 9, 9, 9, 9, 9, ""] for name in ("N", "S", "Grand"))
+    rows = [NAMES, *BODY[:20], north, *BODY[20:], south, grand]
+    assert read(tmp_path, rows).frame.to_numpy().tolist() == BODY
+
+
+def test_a_loggers_own_line_and_a_short_line_of_units_give_no_names(tmp_path):
+    logger, units = ["TOA5", "site", "CR3000", "12216", "v31", "prog", "3076"], ["", "m", "m", "kg"]
+    for above in [logger, NAMES], [NAMES, units]:
+        frame = read(tmp_path, [*above, *BODY], "txt").frame
+        assert (list(frame), len(frame)) == (NAMES, len(BODY))

@@ -19,7 +19,7 @@ from pauca.blocks.estimate import START_VARIANCE
 from pauca.blocks.matrices import (
     Shape,
     Values,
-    broadcast_copy,
+    broadcast_to,
     diagonal,
     diagonal_matrices,
     invert,
@@ -148,7 +148,7 @@ class Gaussian(Variable):
 
     def posterior_from(self, mean: Values, variance: ArrayLike) -> GaussianPosterior:
         """Return the posterior with this mean, and these variances or covariance matrices."""
-        mean = broadcast_copy(mean, self.shape).astype(np.float64)
+        mean = broadcast_to(mean, self.shape).astype(np.float64)
         variance = np.asarray(variance, np.float64)
         if variance.ndim > mean.ndim and not self.joint:
             variance = diagonal(variance)
@@ -235,7 +235,7 @@ class Gaussian(Variable):
         The two differ where the cost couples units that the posterior takes as independent.
         """
         if slopes.curvature is not None:
-            from_prior = broadcast_copy(prior_precision, self.shape).ravel()
+            from_prior = broadcast_to(prior_precision, self.shape).ravel()
             hessian = plus_diagonal(slopes.curvature, from_prior)
             factors = scipy.linalg.lu_factor(hessian, check_finite=False)
             solution = scipy.linalg.lu_solve(factors, gradient.ravel(), check_finite=False)
@@ -275,7 +275,7 @@ class Gaussian(Variable):
         mean = old.mean.copy()
         var = self.var.copy()
         given = (gradient, np.maximum(precision, _MIN_PRECISION), by_exp, self.ceiling)
-        coefficients = np.array([broadcast_copy(each, self.shape).ravel() for each in given])
+        coefficients = np.array([broadcast_to(each, self.shape).ravel() for each in given])
         _minimise_with_exp(mean.reshape(-1), var.reshape(-1), coefficients, self.kind == "point")
 
         def step(sizes: np.ndarray) -> GaussianPosterior:

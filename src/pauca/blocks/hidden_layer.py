@@ -18,7 +18,7 @@ from pauca.blocks.estimate import START_VARIANCE
 from pauca.blocks.gaussian import Gaussian
 from pauca.blocks.hidden_layer_kernel import InputMoments, UnitMoments, layer_pairs, layer_slopes
 from pauca.blocks.linear import Linear
-from pauca.blocks.matrices import Values, broadcast_copy
+from pauca.blocks.matrices import Values, broadcast_to
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.pairs import unpacked
 from pauca.blocks.stack import Stack
@@ -105,7 +105,7 @@ class HiddenLayer(Function):
         n_rows, size = self.shape
         rows, weights = _kernel_arguments(*parents)
         n_units, n_columns = weights.shape
-        by_means = as_kernel_array(broadcast_copy(slopes.mean, self.shape))
+        by_means = as_kernel_array(broadcast_to(slopes.mean, self.shape))
         by_pairs = as_kernel_array(np.atleast_2d(slopes.pairs).T)
 
         @cache  # the inputs and the offset get their slopes from one call
@@ -167,8 +167,8 @@ def _kernel_arguments(
 ) -> tuple[InputMoments, np.ndarray]:
     """Return each row's moments and the mean weights, in the form that the kernels take."""
     n_rows, k = inputs.mean.shape
-    cov = broadcast_copy(inputs.cov, (n_rows, k, k)).reshape(n_rows, -1)
-    fields = inputs.mean, cov, offset.mean, broadcast_copy(offset.var, offset.mean.shape)
+    cov = broadcast_to(inputs.cov, (n_rows, k, k)).reshape(n_rows, -1)
+    fields = inputs.mean, cov, offset.mean, broadcast_to(offset.var, offset.mean.shape)
     return InputMoments(*map(as_kernel_array, fields)), as_kernel_array(weights.mean)
 
 

@@ -15,7 +15,7 @@ from pauca.blocks.block import (
     as_block,
     common_shape,
 )
-from pauca.blocks.matrices import broadcast_copy, diagonal, plus_diagonal
+from pauca.blocks.matrices import broadcast_to, diagonal, plus_diagonal
 from pauca.blocks.messages import Moments, Slopes
 from pauca.blocks.pairs import double_off_diagonal, packed, weighted_sums
 
@@ -87,14 +87,14 @@ class Linear(Function):
     def backward(self, slopes: Slopes, *parents: Moments) -> ParentSlopes:
         x, w = parents
         n_rows, n_outputs = self.shape[-2:]
-        by_mean = broadcast_copy(slopes.mean, self.shape)
+        by_mean = broadcast_to(slopes.mean, self.shape)
         by_var = np.atleast_2d(0.0 if slopes.var is None else slopes.var)
         by_cross_cov = None  # by the covariances between different outputs
         if slopes.cov is not None:
             by_var = by_var + diagonal(slopes.cov)
             if self._joint:
                 by_cross_cov = slopes.cov * (1 - np.eye(n_outputs))
-        by_var = np.ascontiguousarray(broadcast_copy(by_var, (*by_var.shape[:-1], n_outputs)))
+        by_var = np.ascontiguousarray(broadcast_to(by_var, (*by_var.shape[:-1], n_outputs)))
 
         def by_first_moment() -> np.ndarray:
             """Return the slope by the mean when the second moment is held, not the variance."""

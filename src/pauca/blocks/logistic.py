@@ -16,7 +16,7 @@ from pauca._kernels.jit import kernel, routine
 from pauca._kernels.lanes import ROWS_PER_VECTOR, gather, get, put, scatter, scratch_vectors
 from pauca._kernels.quadrature import flatten_padded, gauss_hermite, softplus_moments, unflatten
 from pauca._kernels.simd import Lanes, largest, load, store, zeros
-from pauca.blocks.matrices import broadcast_copy, broadcast_shapes
+from pauca.blocks.matrices import broadcast_to, broadcast_shapes
 from pauca.blocks.messages import Moments
 
 _N_NODES = 32  # more take longer, and fewer lose accuracy for logits of large variance
@@ -39,7 +39,7 @@ def tilted_bound(logits: Moments) -> tuple[np.ndarray, np.ndarray]:
     shape = logits.mean.shape
     size = shape[-1]
     means = as_kernel_array(logits.mean.reshape(-1, size))
-    covs = as_kernel_array(broadcast_copy(logits.cov, (*shape, size)).reshape(len(means), -1))
+    covs = as_kernel_array(broadcast_to(logits.cov, (*shape, size)).reshape(len(means), -1))
     scratch = tuple(scratch_vectors(size, size * size, size + 1, size))
     out = np.empty((len(means), size + 1))
     _optimise_bound(means, covs, scratch, out)

@@ -20,7 +20,7 @@ _CACHED_SHAPES = 1024  # a model meets the same few shapes in every sweep
 broadcast_shapes = lru_cache(_CACHED_SHAPES)(np.broadcast_shapes)
 
 
-def broadcast_copy(values: Values, shape: Shape) -> np.ndarray:
+def broadcast_to(values: Values, shape: Shape) -> np.ndarray:
     """Return `np.broadcast_to(values, shape)`, but skip that call if the shape is already right.
 
     The call takes longer than most of a small model's arithmetic.
@@ -61,8 +61,8 @@ def matvec(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     size = shape[-1]
     result = np.empty(shape)
     _multiply(
-        as_kernel_array(broadcast_copy(matrices, (*shape, size))).reshape(-1, size, size),
-        as_kernel_array(broadcast_copy(vectors, shape)).reshape(-1, size),
+        as_kernel_array(broadcast_to(matrices, (*shape, size))).reshape(-1, size, size),
+        as_kernel_array(broadcast_to(vectors, shape)).reshape(-1, size),
         result.reshape(-1, size),
     )
     return result

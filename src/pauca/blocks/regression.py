@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from pauca.blocks.block import BlockLike, ParentSlopes, WiringError
 from pauca.blocks.linear import Linear
 from pauca.blocks.matrices import (
-    broadcast_copy,
+    broadcast_to,
     broadcast_shapes,
     diagonal,
     matvec,
@@ -89,7 +89,7 @@ class Regression(Observation):
 
         # With no gaps, and weights that are alike in all rows, this has only one row.
         shape = broadcast_shapes(self.weight.shape, (1, self.shape[-1]))
-        self._cell_weights = np.ascontiguousarray(broadcast_copy(self.weight, shape))
+        self._cell_weights = np.ascontiguousarray(broadcast_to(self.weight, shape))
         self._weighted_data = self._cell_weights * self.data
         self._weighted_squares = self._weighted_data * self.data
 
@@ -159,7 +159,7 @@ class Regression(Observation):
             return row_dots(quadratic, x.pairs)
         matrix = unpacked(quadratic, off_diagonal=0.5)
         if x.uncorrelated:
-            trace = row_dots(diagonal(matrix), broadcast_copy(x.var, x.mean.shape))
+            trace = row_dots(diagonal(matrix), broadcast_to(x.var, x.mean.shape))
         else:
             trace = row_dots(quadratic, packed(x.cov))
         return row_dots(matvec(matrix, x.mean), x.mean) + trace
@@ -178,7 +178,7 @@ class Regression(Observation):
         else:
             scatter = (x.mean.mT @ (row_weights.mT * x.mean))[..., None, :, :]
             if x.uncorrelated:
-                scatter = plus_diagonal(scatter, row_weights @ broadcast_copy(x.var, x.mean.shape))
+                scatter = plus_diagonal(scatter, row_weights @ broadcast_to(x.var, x.mean.shape))
             else:
                 scatter = scatter + row_weights.sum(-1)[..., None, None] * x.cov
             xx = packed(scatter) * cell_weights

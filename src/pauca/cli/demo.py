@@ -5,15 +5,19 @@ from typing import Annotated
 
 from typer import Option
 
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca.cli.factors import FILES, write_study
-from pauca.cli.terminal import Jobs, say, write_page
 from pauca.files.outputs import check_outputs
 from pauca.saving.atomic import replacing_all
 
 # These come inside scikit-image's wheel; its other pictures would be downloaded.
 _PHOTOGRAPHS = ("astronaut", "brick", "chelsea", "coffee", "coins", "grass", "gravel", "rocket")
-_PATCHES_EACH = 25_000
-_ALPHA = 2.0
+_PATCHES_EACH = 25_000  # as many in all as `pauca learn` draws
+_ALPHA = 2.0  # sparse enough for atoms like simple cells, and quick to code
+_HIDDEN_SHARE = 0.05  # of the wine table's cells, to show that gaps do no harm
 
 
 def demo(
@@ -51,7 +55,7 @@ def _table(files: list[Path], jobs: int | None) -> None:
     from pauca.reports.factor_study import study
 
     frame, cultivars = load_wine(return_X_y=True, as_frame=True)
-    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < _HIDDEN_SHARE)
     frame["cultivar"] = cultivars.map(dict(enumerate("ABC")))
     with progress("Factors") as advance:
         found = study(frame, {"cultivar": "ignored"}, None, "promax", True, 0, jobs, advance)

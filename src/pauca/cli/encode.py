@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
 from pauca.cli.learn import MaxError, NonZeros
-from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
-from pauca.cli.tables import read_file, reads_tables, signal_columns
-from pauca.cli.terminal import Jobs, about, say
 from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
 from pauca.files.tables.dialect import Dialect
@@ -20,7 +21,7 @@ from pauca.files.tables.dialect import Dialect
 if TYPE_CHECKING:
     import numpy as np
 
-_BLOCK_CELLS = 2**24
+_BLOCK_CELLS = 2**24  # of patches or of their codes, which bounds the memory for a large image
 
 
 @reads_tables
@@ -63,6 +64,8 @@ def encode(
       pauca encode model.npz shards/ -o codes/ --scheduler tcp://localhost:8786
     """
     from pauca._core.progress import progress
+    from pauca.files.tables.shards import only_signals, open_shards
+    from pauca.files.tables.signals import signal_columns
     from pauca.saving.model import is_model_file
     from pauca.streams.applying import stream
     from pauca.streams.outputs import write_file
@@ -85,20 +88,27 @@ def encode(
     wanted, shape = None if names is None else list(names), model.components_.shape
 
     def coded_patches() -> Iterator[Any]:
+        from pauca.files.images.patches import patch_blocks
+
+        if (recipe := getattr(model, "recipe_", None)) is None:
+            raise ValueError(
+                "the model was not learned from images, so it needs an .npy file or a table"
+            )
+        blocks = patch_blocks(data, recipe, stride or recipe.size, _BLOCK_CELLS // max(shape))
         with progress("Encoding") as advance:
-            for rows, share_done in _patches(model, data, stride):
+            for rows, share_done in blocks:
                 yield model.transform(rows)
                 advance(share_done)
 
-    with about(data):
+    with naming(data):
         if is_image:
             written = write_file(output, coded_patches())
         else:
-            if shards := open_shards([data], dialect, scheduler):
-                X = only_signals(shards, dialect, wanted)
+            if shards := open_shards([data], dialect, scheduler, note):
+                X = only_signals(shards, dialect, wanted, note)
             else:
                 table = read_file(data, dialect)
-                X = Source.of(signal_columns(table, wanted))
+                X = Source.of(signal_columns(table, wanted, note))
             if X.shape[1] != shape[1]:
                 raise ValueError(f"its shape is {X.shape}, but the atoms have shape {shape}")
             written = stream(model, X.through(_bare), output, scheduler=scheduler, verbose=True)
@@ -107,7 +117,8 @@ def encode(
     say(f"Wrote {output}")
 
 
-def _coder(path: Path, alpha: Any, n_nonzero: Any, max_error: Any) -> Any:
+def _coder(path: Path, alpha: float | None, n_nonzero: int | None, max_error: float | None) -> Any:
+    """Load a model that gives sparse codes, under the options if any is given."""
     from pauca._core.checks import require_number
     from pauca.saving.model import load
 
@@ -123,26 +134,5 @@ def _coder(path: Path, alpha: Any, n_nonzero: Any, max_error: Any) -> Any:
 
 
 def _bare(rows: Any) -> Any:
-    """Without the names of its columns."""
+    """Return the rows without the names of their columns."""
     return rows.set_axis(range(rows.shape[1]), axis=1) if hasattr(rows, "columns") else rows
-
-
-def _patches(model: Any, path: Path, stride: int | None) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield blocks of patches from each band of each frame, with the share that is done."""
-    from pauca._core.workers import blocks
-    from pauca.files.images import frames_of, open_image
-    from pauca.images.patching import corners, windows
-
-    with open_image(path) as image:
-        if not hasattr(model, "recipe_"):
-            raise ValueError(
-                "the model was not learned from images, so it needs an .npy file or a table"
-            )
-        recipe, shape = model.recipe_, model.components_.shape
-        frames = enumerate(frames_of(image, path))
-        for done, band in ((done, band) for done, frame in frames for band in frame.as_shown()):
-            view = windows(recipe.prepare(band), recipe.size)
-            tops, lefts = corners(band.shape, recipe.size, stride or recipe.size)
-            for strip in blocks(len(tops), max(1, _BLOCK_CELLS // (max(shape) * len(lefts)))):
-                rows = view[tops[strip, None], lefts].reshape(-1, shape[1])
-                yield rows, (done + strip.stop / len(tops)) / image.n_frames

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
-from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, frame_reader, open_shards, telling_rows
-from pauca.cli.tables import read_file, reads_tables
-from pauca.cli.terminal import Jobs, Seed, about, say, say_table, write_page
 from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.tables.dialect import Dialect
 
@@ -68,6 +68,8 @@ def factors(
       pauca factors survey.csv -o results --columns q1:q25 --factors 5
     """
     from pauca._core.progress import progress
+    from pauca.files.tables.shards import frame_reader, open_shards, representative_rows
+    from pauca.files.tables.declaring import ColumnChoices
     from pauca.files.tables.writing import write_table
     from pauca.reports.factor_study import MOST_COLUMNS, scores_of, study
     from pauca.streams.applying import check_output, stream
@@ -75,14 +77,14 @@ def factors(
     if output.is_file():
         raise ValueError(f"{output} is a file; -o needs a folder")
     dialect = replace(dialect, most_columns=MOST_COLUMNS)
-    shards = open_shards([table_file], dialect, scheduler)
-    with about(table_file):
+    shards = open_shards([table_file], dialect, scheduler, note)
+    with naming(table_file):
         if shards:
-            shards = shards.through(frame_reader(shards, dialect))
-            table = telling_rows(shards, dialect, scheduler)
+            shards = shards.through(frame_reader(shards, dialect, note))
+            table = representative_rows(shards, dialect, scheduler, note)
         else:
             table = read_file(table_file, dialect)
-        spellings, declared = prepared(table, types, chosen, ignored)
+        spellings, declared = declare_columns(table, ColumnChoices(types, chosen, ignored))
 
     scores, loadings, model, report = (output / name for name in FILES)
     kinds_of_scores = scores, scores.with_suffix(".parquet")
@@ -95,9 +97,9 @@ def factors(
         check_output(scores, shards)
 
     rows: Any = shards.through(spellings.unified) if shards else spellings.unified(table.frame)
-    turn = None if rotation == "none" else rotation.value
-    with about(table_file), progress("Fitting") as advance:
-        found = study(rows, declared, n_factors, turn, not linear, seed, jobs, advance, scheduler)
+    rotation_name = None if rotation == "none" else rotation.value
+    with naming(table_file), progress("Fitting") as advance:
+        found = study(rows, declared, n_factors, rotation_name, not linear, seed, jobs, advance, scheduler)
     spellings.spare(found.identifiers())  # two that differ only in case name different rows
     found.frame = found.frame if shards else spellings.unified(table.frame)
     _summarise(found)

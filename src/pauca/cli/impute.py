@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
-from pauca.cli.columns import Chosen, Ignored, Types, prepared
-from pauca.cli.shards import Scheduler, frame_reader, open_shards, telling_rows
-from pauca.cli.tables import read_file, reads_tables
-from pauca.cli.terminal import Jobs, Seed, about, say, say_table
 from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.suffixes import ARRAY, PARQUET, has_suffix, with_ending
 from pauca.files.tables.dialect import Dialect
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from pauca.files.tables import TableFile
     from pauca.files.tables.filling import BlockFiller, Preparation
     from pauca.files.tables.table import Fills
+    from pauca.files.tables.declaring import ColumnChoices
     from pauca.imputation.estimator import Imputer
     from pauca.streams.source import Source
 
-_MOST_DRAWS = 1000
-_ColumnOptions = tuple[list[str] | None, list[str] | None, list[str] | None]
+_MOST_DRAWS = 1000  # each is a file
 
 
 @reads_tables
@@ -78,6 +78,8 @@ def impute(
       pauca impute survey.xlsx -o filled.xlsx --interval 0.9 --draws 20
       pauca impute shards/ -o filled/ --scheduler tcp://localhost:8786
     """
+    from pauca.files.tables.shards import frame_reader, open_shards, representative_rows
+    from pauca.files.tables.declaring import ColumnChoices
     from pauca.imputation.estimator import MODELS, MOST_COLUMNS, Imputer
 
     if interval is not None and not 0 < interval < 1:
@@ -87,14 +89,14 @@ def impute(
     outputs = [output, *related[0 if interval else 2 : 2 + draws]]
     imputer = Imputer(models=MODELS if hnfa else MODELS[:2], random_state=seed, n_jobs=jobs)
     dialect = replace(dialect, most_columns=MOST_COLUMNS)
-    columns = types, chosen, ignored
+    columns = ColumnChoices(types, chosen, ignored)
     warnings.filterwarnings("ignore", "Gaps stay")  # the summary says so
 
-    shards = open_shards([table_file], dialect, scheduler)
+    shards = open_shards([table_file], dialect, scheduler, note)
     needs_memory = draws or not has_suffix(output, ("", *ARRAY, *PARQUET))
     if not shards or (needs_memory and has_suffix(table_file, PARQUET)):
         table = _read(table_file, dialect, outputs)
-        with about(table_file):
+        with naming(table_file):
             results = _impute_table(imputer, table, columns, interval, draws)
         with replacing_results(outputs, related, [table_file], say) as drafts:
             for draft, fills in zip(drafts, results, strict=True):
@@ -106,7 +108,7 @@ def impute(
     else:
         from pauca.streams.applying import check_output, stream
 
-        with about(table_file):
+        with naming(table_file):
             for path in outputs:
                 check_output(path, shards)
             filler = _fit_shards(imputer, shards, dialect, columns, scheduler)
@@ -130,18 +132,18 @@ def _read(table_file: Path, dialect: Dialect, outputs: list[Path]) -> TableFile:
     return table
 
 
-def _set_up(imputer: Imputer, table: TableFile, columns: _ColumnOptions) -> Preparation:
+def _set_up(imputer: Imputer, table: TableFile, columns: ColumnChoices) -> Preparation:
     from pauca.files.tables.columns import whole_columns
     from pauca.files.tables.filling import Preparation
 
-    spellings, declared = prepared(table, *columns)
+    spellings, declared = declare_columns(table, columns)
     imputer.set_params(columns=declared)
     whole = [name for name in whole_columns(table.frame) if declared.get(name) != "continuous"]
     return Preparation(spellings, whole)
 
 
 def _impute_table(
-    imputer: Imputer, table: TableFile, columns: _ColumnOptions, level: float | None, draws: int
+    imputer: Imputer, table: TableFile, columns: ColumnChoices, level: float | None, draws: int
 ) -> list[Fills]:
     """Return the best values for the gaps, then any ends of their intervals, then any draws."""
     from pauca.files.tables.filling import fills_of
@@ -159,14 +161,15 @@ def _fit_shards(
     imputer: Imputer,
     source: Source,
     dialect: Dialect,
-    columns: _ColumnOptions,
+    columns: ColumnChoices,
     scheduler: str | None,
 ) -> BlockFiller:
     from pauca.files.tables.filling import BlockFiller
+    from pauca.files.tables.shards import frame_reader, representative_rows
 
-    as_frame = frame_reader(source, dialect)
+    as_frame = frame_reader(source, dialect, note)
     frames = source.through(as_frame)
-    prepare = _set_up(imputer, telling_rows(frames, dialect, scheduler), columns)
+    prepare = _set_up(imputer, representative_rows(frames, dialect, scheduler, note), columns)
     imputer.fit(frames.through(prepare.spellings.unified), scheduler=scheduler)
     rows = [
         (str(name), kind, _verdict(imputer, name)) for name, kind in imputer.column_types_.items()

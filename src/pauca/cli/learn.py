@@ -7,17 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
-from pauca.cli.shards import DeviceName, Scheduler, only_signals, open_shards
-from pauca.cli.tables import read_file, reads_tables, signal_columns
-from pauca.cli.terminal import (
-    Jobs,
-    Seed,
-    about,
-    check_report,
-    say,
-    write_page,
-)
 from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
 from pauca.files.tables.dialect import Dialect
@@ -28,8 +22,9 @@ if TYPE_CHECKING:
 
     from pauca.images import PatchRecipe
 
-_SIZE, _PATCHES = 12, 200_000
-_SHOWN_ROWS = 10_000
+_SIZE = 12  # pixels, as in Olshausen and Field's experiments
+_PATCHES = 200_000  # learning mostly converges before it has seen them all
+_SHOWN_ROWS = 10_000  # of a source, which are enough for the report's histograms
 
 NonZeros = Annotated[
     int | None,
@@ -97,6 +92,10 @@ def learn(
     import numpy as np
 
     from pauca.files.images import find_images, read_frames
+    from pauca._core.progress import progress
+    from pauca.files.images.patches import sample_patches
+    from pauca.files.tables.shards import only_signals, open_shards
+    from pauca.files.tables.signals import signal_columns
     from pauca.images import PatchRecipe
     from pauca.sparse.estimator import SparseCoding
     from pauca.streams.source import read
@@ -104,7 +103,7 @@ def learn(
     if has_suffix(output, IMAGE + TABLE + ARRAY):  # `-o *.png` would replace a photograph
         raise ValueError(f"{output} is a name for data; give the model one such as model.npz")
     check_report(report)
-    shards = open_shards(inputs, dialect, scheduler)
+    shards = open_shards(inputs, dialect, scheduler, note)
     files = shards.files if shards else find_images(inputs)
     check_outputs(filter(None, (output, report, checkpoint)), files)
     X: Any
@@ -114,14 +113,15 @@ def learn(
             raise ValueError("give either images, or one table, or .npy or parquet files")
         if size or patches or colour or no_whiten:
             raise ValueError("--size, --patches, --colour and --no-whiten are for images only")
-        with about(inputs[0]):
+        with naming(inputs[0]):
             if shards:
-                X = only_signals(shards, dialect)
+                X = only_signals(shards, dialect, None, note)
             else:
-                X = signal_columns(read_file(files[0], dialect))
+                X = signal_columns(read_file(files[0], dialect), None, note)
     else:
         recipe = PatchRecipe(size or _SIZE, colour, not no_whiten)
-        X = _sample_patches(files, recipe, patches or _PATCHES, seed)
+        with progress("Reading") as advance:
+            X = sample_patches(files, recipe, patches or _PATCHES, seed, advance)
     source = (
         files[0].name if len(files) == 1 else counted(len(files), "image" if recipe else "file")
     )
@@ -160,24 +160,3 @@ def learn(
     say(f"Learned {counted(len(model.components_), 'atom')} from {rows}{penalty}")
     for path in outputs:
         say(f"Wrote {path}")
-
-
-def _sample_patches(files: list[Path], recipe: PatchRecipe, count: int, seed: int) -> np.ndarray:
-    """An equal share from each file, with one image in memory at a time."""
-    import numpy as np
-
-    from pauca._core.progress import progress
-    from pauca.files.images import frames_of, open_image
-
-    for path in files:
-        with about(path), open_image(path):
-            pass  # most bad files are found before any work
-    random, samples = np.random.default_rng(seed), []
-    with progress("Reading") as advance:
-        for done, path in enumerate(files):
-            with about(path), open_image(path) as image:
-                for frame in frames_of(image, path):
-                    share = max(1, count // (len(files) * image.n_frames * len(frame.bands)))
-                    samples += [recipe.sample(band, share, random) for band in frame.as_shown()]
-            advance((done + 1) / len(files))
-    return np.concatenate(samples)

@@ -8,9 +8,10 @@ from typing import Annotated, cast
 
 from typer import Argument, Option
 
-from pauca.cli.columns import Ignored
-from pauca.cli.tables import read_file, reads_tables
-from pauca.cli.terminal import about, check_report, say, say_table, write_page
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca.files.outputs import check_outputs
 from pauca.files.tables.dialect import Dialect, named
 from pauca.saving.atomic import replacing_all
@@ -68,7 +69,7 @@ def measure(
     check_outputs(outputs, [table_file])
 
     table = read_file(table_file, dialect)
-    with about(table_file):
+    with naming(table_file):
         frame = table.frame.drop(columns=named(table.frame, ignored or []))
         table.require_clear(frame, ". Or --ignore it")
         spellings = Spellings(frame)

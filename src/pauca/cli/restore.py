@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
-from pauca.cli.tables import Sheet
-from pauca.cli.terminal import Jobs, about, say
 from pauca.files.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -75,44 +77,25 @@ def inpaint(
       pauca inpaint scratched.png scratches.png -o mended.png
     """
     from pauca import images
+    from pauca.files.images.masks import read_mask
 
     check_outputs([output], [image_file, mask_file])
-    with about(mask_file):
-        mask = _read_mask(mask_file)
-    _restore(image_file, sheet, output, partial(images.inpaint, mask=mask, n_jobs=jobs))
+    with naming(mask_file):
+        mask = read_mask(mask_file)
+    _restore(image_file, sheet, output, partial(images.inpaint, mask=mask, n_jobs=jobs), mask)
     say(f"Filled in {counted(int(mask.sum()), 'pixel')}, {mask.mean():.1%} of the image")
     say(f"Wrote {output}")
 
 
-def _read_mask(path: Path) -> np.ndarray:
-    import numpy as np
-
-    from pauca.files.images import frames_of, open_image
-
-    with open_image(path) as image:
-        if image.n_frames > 1:
-            raise ValueError(f"it has {image.n_frames} frames; give one mask for all the slices")
-        (frame,) = frames_of(image, path)
-    layers = frame.pixels.astype(np.float32)
-    shades = layers[..., frame.bands[0]].max(axis=2)
-    if frame.zero_is_white:
-        shades = shades.max() - shades
-    if frame.alpha is not None and np.ptp(layers[..., frame.alpha]):  # strokes on a clear layer
-        shades = layers[..., frame.alpha]
-    if not (mask := shades > shades.max() / 2).any():
-        raise ValueError("it marks no pixel; paint the missing ones white")
-    return mask
-
-
 def _restore(
-    path: Path, variable: str | None, output: Path, restore: Callable[..., np.ndarray]
+    path: Path, variable: str | None, output: Path, restore: Callable[..., np.ndarray], repainted: np.ndarray | bool = False
 ) -> None:
     """Restore each band of each frame alone. `restore` takes one, and `verbose`."""
     from pauca._core.progress import progress
     from pauca.files.images import frames_of, open_image, require_format, write_image
 
     with ExitStack() as stack:
-        with about(path):
+        with naming(path):
             image = stack.enter_context(open_image(path, variable))
             frames = list(frames_of(image, path))
         require_format(output, image, frames)
@@ -121,8 +104,8 @@ def _restore(
             height, width, channels = frames[0].pixels.shape
             size = f"{height:,} x {width:,} pixels, with {counted(channels, 'channel')}"
             say(f"{counted(len(frames), 'frame')} of {size}", err=True)
-        with about(path), progress("Restoring", has_many) as advance:
+        with naming(path), progress("Restoring", has_many) as advance:
             for index, frame in enumerate(frames):
-                frames[index] = frame.changed(partial(restore, verbose=not has_many))
+                frames[index] = frame.changed(partial(restore, verbose=not has_many), repainted)
                 advance((index + 1) / len(frames))
         write_image(output, image, frames)

@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from typer import Option
 
-from pauca.cli.terminal import about, say
+from pauca._core.errors import naming
+from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.terminal import check_report, note, say, say_table, write_page
 from pauca.files.tables.dialect import SEPARATORS, Dialect
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pauca.files.tables import TableFile
+    from pauca.files.tables.declaring import ColumnChoices
+    from pauca.files.tables.labels import Spellings
 
 _Separator = StrEnum("_Separator", "comma semicolon tab pipe space")
 _Mark = StrEnum("_Mark", "point comma")
@@ -77,33 +81,21 @@ def read_file(path: Path, dialect: Dialect) -> TableFile:
     """Read a table, and say what was worked out."""
     from pauca.files.tables import read_table
 
-    with about(path):
+    with naming(path):
         table = read_table(path, dialect)
     n_rows, n_columns = table.frame.shape
     size = f"{n_rows:,} rows and {n_columns:,} columns"
-    for note in [": ".join(filter(None, [size, ", ".join(table.form)])), *table.notes]:
-        say(note, err=True)
+    for line in [": ".join(filter(None, [size, ", ".join(table.form)])), *table.notes]:
+        note(line)
     return table
 
 
-def signal_columns(table: TableFile, wanted: list[str] | None = None) -> pd.DataFrame:
-    """Return the wanted columns, or else all that hold measurements."""
-    import numpy as np
+def declare_columns(table: TableFile, choices: ColumnChoices) -> tuple[Spellings, dict[str, Any]]:
+    """Return what gives each label one spelling, and the table's `columns=`."""
+    from pauca.files.tables.declaring import declared_types
+    from pauca.files.tables.labels import Spellings
 
-    from pauca.tables.codes import numbers_rows
-
-    frame = table.frame
-    table.require_clear(set(wanted or frame))
-    numbers = frame.select_dtypes("number", exclude="timedelta").astype(float)
-    if wanted is None:
-        wanted = [name for name in numbers if not numbers_rows(name, numbers[name])]
-        if not wanted:
-            raise ValueError("it has no columns of numbers")
-    elif absent := [name for name in wanted if name not in numbers]:
-        raise ValueError(f"the model needs a column of numbers named {absent[0]!r}")
-    if len(places := np.argwhere(np.isinf(numbers[wanted].to_numpy()))):
-        row, column = places[0]
-        raise ValueError(f"column {wanted[column]!r} is infinite in row {row + 1} of the data")
-    if left_out := list(map(repr, frame.columns.difference(wanted, sort=False))):
-        say(f"Left out the column(s) {', '.join(left_out)}", err=True)
-    return numbers[wanted]
+    spellings = Spellings(table.frame)
+    for line in spellings.notes:
+        note(line)
+    return spellings, declared_types(table, spellings, choices)

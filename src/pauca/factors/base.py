@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pauca._core.checks import RandomStateLike, require_number
 from pauca._core.text import counted
 from pauca._core.workers import Workers
-from pauca.blocks.matrices import broadcast_copy, diagonal
+from pauca.blocks.matrices import broadcast_to, diagonal
 from pauca.factors.complete_rows import FactorPosterior
 from pauca.factors.inference import FittedWeights
 from pauca.factors.network import Network
@@ -148,7 +148,7 @@ class FactorModel(Transformer):
 
         def moments(posterior: FactorPosterior) -> np.ndarray:
             mean, covariance = self._shown_factors(posterior)
-            sds = [broadcast_copy(np.sqrt(diagonal(covariance)), mean.shape)] if return_std else []
+            sds = [broadcast_to(np.sqrt(diagonal(covariance)), mean.shape)] if return_std else []
             return np.array([mean, *sds])
 
         results = self._map_factors(self._encoded(X), moments, axis=1)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from skimage.util import img_as_float32, invert
 
 
@@ -20,6 +21,8 @@ class Frame:
     alpha: int | None = None
     is_premultiplied: bool = False
     zero_is_white: bool = False
+    no_data: float = np.nan
+    """The value that marks a pixel as unknown, as maps declare it. NaN always does."""
 
     @classmethod
     def plain(cls, pixels: np.ndarray) -> "Frame":
@@ -34,11 +37,24 @@ class Frame:
         others = range(3 * self.is_rgb, self.pixels.shape[2])
         return [slice(3)] * self.is_rgb + [slice(at, at + 1) for at in others if at != self.alpha]
 
-    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Frame":
-        """Return a copy in which `change` has been made to each band, and alpha is as it was."""
+    def changed(
+        self, change: Callable[[np.ndarray], np.ndarray], repainted: np.ndarray | bool = False
+    ) -> "Frame":
+        """Return a copy in which `change` has been made to each band, and alpha is as it was.
+
+        A pixel with no data is shown to `change` as its nearest neighbour that has any. It stays as
+        it was, unless it is `repainted`, which is a mask of shape (height, width).
+        """
         pixels = self.pixels.copy()
         for band in self.bands:
-            pixels[..., band] = change(self.pixels[..., band])
+            shades = self.pixels[..., band]
+            is_void = np.isnan(shades).any(axis=2) | (shades == self.no_data).all(axis=2)
+            if not is_void.any():
+                pixels[..., band] = change(shades)
+            elif not is_void.all():
+                nearest = distance_transform_edt(is_void, return_distances=False, return_indices=True)
+                new = change(shades[tuple(nearest)])
+                pixels[..., band] = np.where((is_void & ~np.asarray(repainted))[..., None], shades, new)
         return replace(self, pixels=pixels)
 
     def as_shown(self) -> Iterator[np.ndarray]:

@@ -15,7 +15,9 @@ from pauca.saving.atomic import replacing
 
 # Pillow cuts colour to 8 bits, so deeper files go to other decoders.
 _DEEP_DECODERS = {"PNG": "png_decode", "JPEG2000": "jpeg2k_decode"}
-_PNG_DEPTH_BYTE, _PNG_HEADER_BYTES = 24, 33
+_PNG_DEPTH_BYTE = 24  # where the format keeps the bits of a channel
+_PNG_HEADER_BYTES = 33  # its signature and first chunk
+_JPEG_QUALITY = 95  # Pillow's highest useful one
 _OF_THE_OLD_PIXELS = {b"tRNS", b"bKGD", b"sBIT", b"hIST", b"acTL", b"fcTL", b"fdAT"}  # PNG chunks
 
 
@@ -110,7 +112,7 @@ def write_picture(path: Path, pixels: np.ndarray, notes: dict[str, Any]) -> None
     image = Image.fromarray(without_lone_channel(pixels))
     with replacing(path) as file:
         image.save(
-            file, format_of(path), quality=95, subsampling=0, lossless=True, exact=True, **notes
+            file, format_of(path), quality=_JPEG_QUALITY, subsampling=0, lossless=True, exact=True, **notes
         )
 
 

@@ -155,8 +155,9 @@ def _frame(pixels: np.ndarray, page: Any) -> Frame:
     alpha, kind = next(
         (each for each in extras if each[1] != EXTRASAMPLE.UNSPECIFIED), (None, None)
     )
+    no_data = page.nodata if "GDAL_NODATA" in page.tags else np.nan
     zero_is_white = page.photometric == PHOTOMETRIC.MINISWHITE
-    return Frame(pixels, _is_rgb(page), alpha, kind == EXTRASAMPLE.ASSOCALPHA, zero_is_white)
+    return Frame(pixels, _is_rgb(page), alpha, kind == EXTRASAMPLE.ASSOCALPHA, zero_is_white, no_data)
 
 
 def _is_rgb(page: Any) -> bool:

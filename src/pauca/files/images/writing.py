@@ -21,7 +21,7 @@ def require_format(path: Path, source: ImageFile, frames: Sequence[Frame]) -> No
         raise ValueError(f"{path}: the name must end in one of {', '.join(IMAGE + ARRAY)}")
     frame, dtype = frames[0], frames[0].pixels.dtype
     if len(frames) > 1:
-        raise ValueError(f"{path}: this format cannot hold {len(frames)} frames; use .tif")
+        raise ValueError(f"{path}: {len(frames)} frames can be written only to .tif or .npy")
     if len(frame.bands) > 1 or frame.is_premultiplied:
         raise ValueError(f"{path}: this format cannot hold the image's channels; use .tif")
     if dtype != np.uint8 and not (dtype == np.uint16 and has_suffix(path, (".png",))):

@@ -20,7 +20,7 @@ from pauca.files.tables.table import Fills, TableFile, with_fills
 from pauca.tables.codes import names_a_code
 
 _SAMPLE_ROWS = 12  # enough to show that a column holds decimals, and so can be read in bulk
-_MOST_DECIMALS = 10
+_MOST_DECIMALS = 10  # a column with more was computed and not recorded, so its fills stay unrounded
 _TELLING_GAPS = 100  # of those among decimals, so many are looked at to see how they are written
 
 
@@ -62,6 +62,11 @@ class _Column:
     def texts(self) -> list[str]:
         return [each for each in self.distinct if isinstance(each, str)]
 
+    def is_numeric(self) -> bool:
+        """Return whether most of a sample of its distinct cells are numbers."""
+        sample = [each for each in self.texts[:_SAMPLE_ROWS] if not numbers.is_missing(each)]
+        return sum(map(numbers.has_digits, sample)) > len(sample) / 2
+
     def rows_with(self, spelling: str) -> np.ndarray:
         codes = [code for code, each in enumerate(self.distinct) if each == spelling]
         return np.flatnonzero(np.isin(self.codes, codes))
@@ -91,7 +96,7 @@ def parse_columns(grid: Grid, dialect: Dialect) -> dict[str, Any]:
     if _may_have_row_names(outline) and len(first.distinct) == len(outline.rows) and len(names) > 1:
         carried = {names[0]: "identifier"}
     measured = columns[len(carried) :]
-    evidence = [*examples, *(text for column in measured for text in column.texts)]
+    evidence = [*examples, *(text for column in measured if column.is_numeric() for text in column.texts)]
     decimal = dialect.decimal or numbers.decimal_mark(evidence, grid.usual_decimal)
     for column in measured:
         if column.values is None:
@@ -114,7 +119,7 @@ def parse_columns(grid: Grid, dialect: Dialect) -> dict[str, Any]:
         + ["a header" if outline.header else "no header"],
         "notes": notes,
         "doubts": {name: doubt for name, doubt in doubts.items() if name not in carried},
-        "carried": carried,
+        "column_types": carried,
         "rows": outline.rows,
         "positions": positions,
         "decimal": decimal,

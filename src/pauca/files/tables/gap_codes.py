@@ -21,10 +21,12 @@ _TAIL_CELLS = 10  # the density at the end of a column's ordinary values is judg
 _SURPRISE = 8  # an empty stretch that should hold so many cells has a chance of exp(-8)
 _LEAST_SURPRISE = 2  # before a pile, or else a ceiling would pass for a code
 _FAR = 3  # times the range of the ordinary values
-_LEAST_PILE, _LEAST_PILE_SHARE = 3, 0.01  # fewer equal cells may be typing errors
+_LEAST_PILE = 3  # fewer equal cells may be typing errors
+_LEAST_PILE_SHARE = 0.01  # and so may a smaller share of a long column
+_TOWER = 5  # times its neighbours' cells; an ordinary value seldom has so many more
 _CODED_SHARE = 0.9  # of the cells that lie apart; the rest may be typing errors
 _LEAST_DISTANCE = 0.1  # of that range; 99 lies so far above ages from 18 to 90
-_NINES = re.compile(r"-?(9+[78]?|99+\d|77+|88+|9+\.99+|99+\.9)")
+_NINES = re.compile(r"-?([78]|9+[78]?|99+\d|77+|88+|9+\.99+|99+\.9)")
 
 
 class _Outlier(NamedTuple):
@@ -46,7 +48,7 @@ class _Tally:
         if cells.dtype == np.float32:  # so that -9999.9 keeps its digits
             self.values = values = _widened(values)
         lows = set(_ways_apart(-values[::-1], counts[::-1]))
-        if len(values) > _TAIL_CELLS and values[0] < 0 <= values[1] and counts[0] > 5 * counts[1]:
+        if len(values) > _TAIL_CELLS and values[0] < 0 <= values[1] and counts[0] > _TOWER * counts[1]:
             lows.add(1)  # its sign sets this pile apart, however near it lies
         start = max(lows, default=0)
         highs = [len(values) - n for n in _ways_apart(values[start:], counts[start:])]
@@ -83,7 +85,7 @@ class _Tally:
         is_lone = len(self.values) < 3 or (index == 0 and value < 0 <= self.values[1])
         is_inside = 0 < index < len(self.values) - 1
         towers = (
-            is_inside and self.counts[index] > 5 + 5 * self.counts[[index - 1, index + 1]].max()
+            is_inside and self.counts[index] > _TOWER * (1 + self.counts[[index - 1, index + 1]].max())
         )
         return is_lone or towers or any(each.value == value for each in self.outliers)
 
@@ -199,9 +201,9 @@ def _is_code(outlier: _Outlier, is_pile: bool, n_in_group: int, shared: set[floa
     if n_cells < _LEAST_PILE and distance <= _FAR:
         return False
     steps = np.diff(ordinary)
-    is_scale = bool((steps == 1).all())
-    if _NINES.fullmatch(text := _as_text(value)) and (value > 9 or value < 0 or is_scale):
-        return distance > (_LEAST_DISTANCE if "9" in text else 1)
+    is_scale = bool((steps == 1).all()) and ordinary[0] <= 1
+    if _NINES.fullmatch(text := _as_text(value)) and (value > 9 or value <= -9 or is_scale):
+        return distance > (_LEAST_DISTANCE if "9" in text or is_scale else 1)
     if not is_pile or not (value.is_integer() or distance > _FAR**2):
         return False
     if value < 0 <= ordinary[0]:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from pauca.files.tables.numbers import as_numbers, is_bare, is_missing
+from pauca.files.tables.numbers import as_numbers, is_bare, is_missing, is_number
 from pauca.files.tables.resemblance import Profile, figure_kind, n_filled
 from pauca.files.tables.table import listed
 
 Row = Sequence[str]
+
+_ABOUT_AS_FULL = 0.75  # a line of names may have a few blanks, and notes have more
 
 
 def has_header(first: Row, rest: Iterable[Row], profile: Profile) -> bool:
@@ -22,6 +24,8 @@ def has_header(first: Row, rest: Iterable[Row], profile: Profile) -> bool:
     numbers = [at for at in kinds if kinds[at] == "number" and at < len(below[0])]
     tops, seconds = ([row[at] for at in numbers] for row in (first, below[0]))
     if _rises_evenly(tops) and not _rises_evenly(seconds):
+        if profile.votes(first).strangers:  # its other cells are clearly names
+            return True
         raise ValueError(
             f"its first row ({', '.join(tops[:3])}, ...) could be data or names, such as "
             "years or wavelengths; say which with --header or --no-header"
@@ -35,7 +39,7 @@ def completes(upper: Row, lower: Sequence[Row]) -> bool:
 
     It does if it is about as full, or if it has text above columns that lack a name of their own.
     """
-    if n_filled(upper) >= max(min(2, len(upper)), 0.75 * max(map(n_filled, lower))):
+    if n_filled(upper) >= max(min(2, len(upper)), _ABOUT_AS_FULL * max(map(n_filled, lower))):
         return True
     is_named = np.any([_are_unique(line[: len(upper)]) for line in lower], axis=0)
     unnamed = [cell for cell, named in zip(upper, is_named, strict=False) if not named]
@@ -53,7 +57,7 @@ def header_names(lines: Sequence[Row], notes: list[str]) -> list[str]:
     upper = ["" if is_bare(name) else name for name in lines[0]]
     lower = ["" if is_bare(name) or is_missing(name) else name for name in lines[1]]
     lower += [""] * (len(upper) - len(lower))
-    lower_leads = len(set(lower) - {""}) > len(set(upper) - {""})
+    lower_leads = _n_names(lower) > _n_names(upper)
     names, group = [], ""
     unique = zip(_are_unique(upper), _are_unique(lower), strict=False)
     for at, (upper_is_unique, lower_is_unique) in enumerate(unique):
@@ -82,6 +86,11 @@ def unique_names(names: Sequence[str], notes: list[str]) -> list[str]:
             notes.append(f"Column {number} repeats the name {given!r}, so it is called {name!r}")
         unique[name] = None
     return list(unique)
+
+
+def _n_names(line: Row) -> int:
+    """Count the different cells that are words."""
+    return sum(bool(cell) and not is_number(cell) for cell in set(line))
 
 
 def _are_unique(line: Row) -> list[bool]:

@@ -19,12 +19,13 @@ _SYMBOL = re.compile(r"-?([$€£¥]\s?)?.*?\d(\s?(?:[%$€£¥]|[^\W\d_]{1,3}|�
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     whole = rf"(0|[1-9]\d*|[1-9]\d{{0,2}}([{grouping}{_SPACES}]\d{{3}})+)"
     body = rf"({whole}(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?"
-    code = r"-?\d{16,}$|\+[\d ]{8,}$"
+    octet = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+    code = rf"-?\d{{16,}}$|\+[\d ]{{8,}}$|({octet}\.){{3}}{octet}$"
     return re.compile(rf"(?!{code})[-+\u2212]?({body}|inf(inity)?)", re.IGNORECASE | re.ASCII)
 
 
 # A leading zero, as in 007, marks a code and not a number. So do more digits than a float holds,
-# and the plus sign of a telephone number.
+# the plus sign of a telephone number, and the form of an IP address.
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PYTHON = {
     decimal: str.maketrans({decimal: ".", "\u2212": "-"} | dict.fromkeys(grouping + _SPACES))

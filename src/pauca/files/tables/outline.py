@@ -13,10 +13,14 @@ from pauca.files.tables.resemblance import Profile, n_filled
 
 _MOST_NOTES = 100  # lines, above a table and below it
 _LEAST_ROWS = 3  # fewer show nothing of what their columns hold
-_SAMPLE_ROWS = 300
-_SUMMARY = re.compile(
-    r"(grand )?(totals?|sum|mean|average|median|sd|std|stdev|min|max|summe|gesamt):?", re.IGNORECASE
+_SAMPLE_ROWS = 300  # enough to show which labels recur
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|summe|gesamt):?", re.IGNORECASE)
+# These might also name a person or a state, so they count only next to a summary.
+_STATISTIC = re.compile(
+    r"%? ?(n|count|min\w*|max\w*|range|se|sem|r?sd|st\w*\.? ?(dev|err)\w*\.?|std|var\w*|cv) ?\(?%?\)?:?",
+    re.IGNORECASE,
 )
+_SUBTOTAL = re.compile(r".+ total|sub-?total.*", re.IGNORECASE)
 
 
 class Outline(NamedTuple):
@@ -51,23 +55,35 @@ def find_outline(grid: Grid, dialect: Dialect) -> Outline:
     if header is None:
         below = (rows[index] for index in range(start + 1, min(stop, start + _SAMPLE_ROWS)))
         header = rows.fits(first) and has_header(first, below, rows.profile)
-    below_names = positions[header and rows.fits(first) :]
-    for position in np.compress(grid.widths[below_names] != rows.width, below_names):
+    end = start + 1 if header else start
+    while header and end < stop - 2 and rows.profile.is_names(rows[end]):
+        end += 1
+    if end == stop:
+        raise ValueError("it has names for its columns, but no rows")
+
+    body = rows.positions[end:stop]
+    checked = body if rows.fits(first) else positions
+    for position in np.compress(grid.widths[checked] != rows.width, checked):
         if not rows.fits(row := grid.row(position)):
             raise ValueError(
                 f"line {lines[position]} has {len(row)} cell(s), but most have {rows.width}. "
                 "Mend it, or if the separator was mistaken, give it with --separator"
             )
+    if any("total" in reason.lower() for reason in footnotes.values()):
+        body = _without_subtotals(grid, body, notes)
     if not header:
-        return Outline(positions, [""] * rows.width, False, notes)
+        return Outline(body, [""] * rows.width, False, notes)
+    further_lines = filter(rows.fits, (rows[index] for index in range(start + 1, end)))
+    return Outline(body, header_names([first, *further_lines], notes)[: rows.width], True, notes)
 
-    end = start + 1
-    while end < stop - 2 and rows.profile.is_names(rows[end]):
-        end += 1
-    names = header_names([first, *(rows[index] for index in range(start + 1, end))], notes)
-    if end == stop:
-        raise ValueError("it has names for its columns, but no rows")
-    return Outline(rows.positions[end:stop], names[: rows.width], True, notes)
+
+def _without_subtotals(grid: Grid, body: list[int], notes: list[str]) -> list[int]:
+    """Leave out rows such as "North Total", which a pivot table has above its grand total."""
+    subtotals = {row for row in body if any(map(_SUBTOTAL.fullmatch, grid.row(row)[:2]))}
+    if not 0 < len(subtotals) <= len(body) / 2:
+        return body
+    notes.append(f"Passed over {len(subtotals)} row(s) of subtotals")
+    return [row for row in body if row not in subtotals]
 
 
 class _Rows:
@@ -124,21 +140,26 @@ class _Rows:
         """Return the last rows, from `first` on, that are no data, each with what it is instead."""
         found: dict[int, str] = {}
         doubtful: dict[int, str] = {}
-        is_above_note = False
+        is_above_note = is_above_summary = False
         for index in range(len(self) - 1, max(first, len(self) - _MOST_NOTES) - 1, -1):
             row = self[index]
             label = next(filter(None, row[:2]), "")
-            doubtful[index] = f"is a note: {next(filter(None, row))!r}"
+            is_statistic = bool(_STATISTIC.fullmatch(label)) and not self._recurs(label)
+            is_summary = bool(_SUMMARY.fullmatch(label)) and not self._recurs(label)
             # A row with nothing but a name is data, unless it adjoins a note.
             is_bare_name = self.profile.is_sparse(row) and not self.profile.votes(row).alike
-            if _SUMMARY.fullmatch(label) and not self._recurs(label):
-                found |= doubtful | {index: f"sums the table up: {label!r}"}
-                doubtful, is_above_note = {}, False
+            what = "sums the table up" if is_summary or is_statistic else "is a note"
+            doubtful[index] = f"{what}: {next(filter(None, row))!r}"
+
+            if is_summary or (is_statistic and is_above_summary):
+                is_above_note, is_above_summary = False, True
             elif self._is_note(index) or (is_bare_name and is_above_note):
-                found |= doubtful
-                doubtful, is_above_note = {}, not self._follows_a_blank(index)
-            elif not is_bare_name:
+                is_above_note = not self._follows_a_blank(index)
+            elif is_bare_name or is_statistic:
+                continue
+            else:
                 break
+            found |= doubtful
         return dict(sorted(found.items()))
 
     def _is_note(self, index: int) -> bool:

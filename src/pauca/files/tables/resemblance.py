@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 from pauca.files.tables.numbers import has_digits, is_missing
 
-_TELLING_COLUMNS, _TELLING_CELLS = 500, 40  # more would change no verdict, and take longer
+# More would change no verdict, and take longer.
+_TELLING_COLUMNS = 500
+_TELLING_CELLS = 40
+
+# A new label is a surprise only if nearly all of a column's cells recur.
+_HEADER_LINES = 3  # that may be among them
+_RARE_SHARE = 0.02
+_LEAST_RECURRING = 10
+
 _MOST_ECHOES = 2  # a name may stand in two lines of a header, but a label recurs more often
 _DIGIT = re.compile(r"\d")
 _DATE_OR_TIME = re.compile(r"\d+[-/.:]\d")
@@ -35,8 +43,8 @@ class ColumnProfile:
         kind, count = Counter(map(figure_kind, some)).most_common(1)[0] if some else (None, 0)
         self.kind = kind if count > len(some) / 2 else None
         n_rare = sum(count for count in self.counts.values() if count <= _MOST_ECHOES)
-        # A new label is a surprise only if all but a header's few lines and 2% of cells recur.
-        self._has_levels = n_rare <= 3 + len(present) / 50 and len(present) >= n_rare + 10
+        has_few_rare = n_rare <= _HEADER_LINES + _RARE_SHARE * len(present)
+        self._has_levels = has_few_rare and len(present) - n_rare >= _LEAST_RECURRING
         self._n_levels = sum(count > _MOST_ECHOES for count in self.counts.values())
 
     def vote(self, cell: str) -> str | None:

@@ -14,6 +14,7 @@ import pyreadstat
 from pauca.files.tables.dialect import Dialect
 from pauca.files.tables.table import Fills, TableFile, with_fills
 from pauca.saving.atomic import replacing_all
+from pauca.tables.encoding import MOST_LEVELS
 
 _READERS: dict[str, Any] = {
     ".sav": pyreadstat.read_sav,
@@ -23,6 +24,7 @@ _READERS: dict[str, Any] = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
     ".xpt": pyreadstat.read_xport,
 }
+_SPARSENESS = 10  # of codes: the numbers in their range, for each that occurs
 _MOST_ORDINAL_LEVELS = 11  # as on a scale from 0 to 10; longer lists of labels have no order
 
 
@@ -81,17 +83,19 @@ def read(content: bytes, suffix: str, dialect: Dialect) -> StatisticsTable:
     dialect.require_width(frame.shape[1])
     if frame.empty:
         raise ValueError("it is empty")
-    columns, codes = {}, {}
+    columns, codes, column_types = {}, {}, {}
     for position, (name, cells) in enumerate(frame.items()):
         cells = _typed(cells, meta.readstat_variable_types[name])
         labels = meta.variable_value_labels.get(name, {})
+        is_nominal = meta.variable_measure[name] == "nominal" or cells.dtype == object
         if own := _codes_of_labels(cells, labels):
-            is_nominal = meta.variable_measure[name] == "nominal" or cells.dtype == object
             is_ordered = not is_nominal and len(own) <= _MOST_ORDINAL_LEVELS
             cells = cells.map(labels).astype(pd.CategoricalDtype(list(own), is_ordered))
             codes[position] = own
+        elif is_nominal and _are_scattered(cells):
+            column_types[name] = "categorical" if cells.nunique() <= MOST_LEVELS else "identifier"
         columns[name] = cells
-    return StatisticsTable(frame=pd.DataFrame(columns), content=content, suffix=suffix, codes=codes)
+    return StatisticsTable(frame=pd.DataFrame(columns), content=content, suffix=suffix, codes=codes, column_types=column_types)
 
 
 def _typed(cells: pd.Series, stored_type: str) -> pd.Series:
@@ -109,6 +113,13 @@ def _codes_of_labels(cells: pd.Series, labels: Mapping[Any, str]) -> dict[str, A
     values = sorted(cells.dropna().unique().tolist()) if labels else []
     codes = {labels[value]: value for value in values if value in labels}
     return codes if len(codes) == len(values) else None
+
+
+def _are_scattered(cells: pd.Series) -> bool:
+    """Return whether whole numbers lie far apart. SPSS calls many plain scales nominal by itself."""
+    if cells.dtype.kind not in "iuf" or cells.nunique() < 3 or (cells.dropna() % 1).any():
+        return False
+    return bool(cells.max() - cells.min() > _SPARSENESS * cells.nunique())
 
 
 def _for_stata(cells: pd.Series, meta: Any) -> pd.Series:

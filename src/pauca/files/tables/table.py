@@ -28,8 +28,8 @@ class TableFile:
     """What was passed over or worked out."""
     doubts: dict[str, str] = field(default_factory=dict)
     """For a column that may not hold what the user meant, the reason and the remedy."""
-    carried: dict[str, str] = field(default_factory=dict)
-    """For a column that the file shows to be no variable, its column type."""
+    column_types: dict[str, str] = field(default_factory=dict)
+    """The types that the file itself shows some columns to have."""
 
     def require_clear(self, used: Container[str], other_remedy: str = "") -> None:
         """Refuse a column that is to be used, but is in doubt."""

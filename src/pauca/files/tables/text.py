@@ -23,7 +23,8 @@ from pauca.files.tables.numbers import BARE, USUAL_GAPS, is_missing
 from pauca.files.tables.table import Fills, by_row
 
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # the last takes any byte, so none is lost
-_SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 50_000  # sniffing takes about 3 s for a million
+_SNIFFED_LINES = 60  # so that the table outweighs any titles
+_SNIFFED_CHARACTERS = 50_000  # sniffing takes about 3 s for a million
 
 
 class Text(Grid):

@@ -15,7 +15,12 @@ from pauca.files.suffixes import PARQUET, TEXT, has_suffix, uncompressed
 from pauca.files.tables.numbers import has_digits
 from pauca.saving.atomic import replacing
 
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_DIGITS, _SHEET_CHARACTERS = 1_048_576, 16_384, 15, 32_767
+# Excel's limits, for a sheet and for a cell.
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_SHEET_DIGITS = 15
+_SHEET_CHARACTERS = 32_767
+
 _FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")  # a workbook cannot hold these
 

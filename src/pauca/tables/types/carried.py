@@ -17,7 +17,8 @@ _DAY = (
 )
 _DATE = re.compile(rf"(\w+day, )?({_DAY})([T ]\d.*)?|\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
-_CODE = re.compile(r"0\d+|-?\d{16,}|\+[\d ]{8,}")  # digits that a number would not keep
+# Digits that a number would not keep, and dots that group no thousands, as in an IP address.
+_CODE = re.compile(r"0\d+|-?\d{16,}|\+[\d ]{8,}|(\d+\.)+\d\d?(\.\d+)+|(\d+\.){2,}\d\d?")
 
 _DATED_SHARE = 0.8  # of a column's labels; the rest may be mistyped, or read "unknown"
 _LEAST_NUMBERS = 10  # fewer numbers among labels may well be labels too
@@ -90,7 +91,8 @@ class NumbersAsText(Column):
         raise ValueError(
             f"Column {summary.name!r} holds numbers, but {'also' if words else 'as'} text such as "
             f"{(words or summary.texts)[-1]!r}. "
-            "Convert it, with NaN for missing values, or declare it categorical or ignored."
+            "Convert it, with NaN for missing values, or declare it categorical or ignored, with "
+            "columns= or --type."
         )
 
 
