@@ -25,7 +25,7 @@ def test_a_loaded_model_is_whole_and_learns_on_alike(tmp_path):
     model.save(tmp_path / "any name")
     loaded = pauca.load(tmp_path / "any name")
     assert vars(loaded).keys() == vars(model).keys()
-    assert_equal(vars(loaded._memory), vars(model._memory))
+    assert_equal(vars(loaded._learner_state), vars(model._learner_state))
     pd.testing.assert_frame_equal(loaded.transform(frame), model.transform(frame))
     assert_array_equal(loaded.partial_fit(frame).components_, model.partial_fit(frame).components_)
 

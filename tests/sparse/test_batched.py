@@ -87,12 +87,12 @@ def test_learning_on_a_device_finds_the_atoms(put, options, tmp_path):
 def test_a_dictionary_too_large_for_a_gram_matrix_needs_none(monkeypatch):
     X, atoms = planted(4, 3000)
     exact = pauca.encode(X[:99], atoms, alpha=0.05)
-    for module in "coding", "learning":
-        monkeypatch.setattr(f"pauca.sparse.{module}.MOST_GRAM_ATOMS", 16)
+    for module in "coding", "learning.learner":
+        monkeypatch.setattr(f"pauca.sparse.{module}.MAX_GRAM_ATOMS", 16)
     monkeypatch.setattr("pauca.sparse.coding._CACHED_CELLS", 0)
     assert_allclose(pauca.encode(X[:99], atoms, alpha=0.05), exact, atol=1e-8)
     model = pauca.SparseCoding(32, n_nonzero=3, tol=0.02, random_state=0).fit(X)
-    assert model._memory.sums is None
+    assert model._learner_state.sums is None
     assert recovered(atoms, model.components_) >= 31
 
 

@@ -30,37 +30,48 @@ from pauca._core.workers import Workers
 from pauca.penalties import Penalty
 from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Learned
+from pauca.sparse.arrays import Array, Rows
 from pauca.sparse.coding import codes_for, total_objective
 from pauca.sparse.learning import start
-from pauca.sparse.learning.feeds import sample_of
-from pauca.sparse.learning.fitting import Fit, Progress
-from pauca.sparse.learning.learner import Learner, Rules
+from pauca.sparse.learning.fitting import DictionaryFit, DictionaryFitState
+from pauca.sparse.learning.learner import Learner, LearnerConfig
 from pauca.sparse.learning.schedule import Schedule
-from pauca.sparse.learning.sums import Memory
+from pauca.sparse.learning.state import LearnerState
+from pauca.sparse.learning.streaming import draw_sample
 from pauca.sparse.solvers.goal import Goal
 from pauca.streams.applying import mean_score, streamable
 from pauca.streams.runners import running
 from pauca.streams.source import BLOCK_CELLS, SMALL_CELLS, Source, is_streamed
 from pauca.transformer import Transformer
 
-MOST_ATOMS = 2**20
+_MAX_ATOMS = 2**20  # more is taken for a mistake, before it fills the memory
+_ROWS_PER_ATOM_TO_WARN = 10  # a stream may well start with faint rows that get no code
+_STREAMED_ROWS_PER_ATOM = 8  # in a block, to repay the Gram matrix that each block makes
 
 
 class SparseCoding(Transformer):
-    """Learn unit atoms such that each row is nearly a sum of few of them.
+    """Learn a dictionary of unit atoms, such that each row is nearly a sum of few of them.
 
     It minimises the mean of `|x - a @ D|^2 / 2 + alpha * sum(penalty(a))` over the codes `a` and
-    the dictionary `D`. Under `n_nonzero` it minimises the error, as K-SVD does, and under
-    `max_error` the number of atoms. Rows are not centred, and NaN is missing.
+    the dictionary `D`, by online dictionary learning. Under `n_nonzero` it minimises the error, as
+    K-SVD does, and under `max_error` the number of atoms. Rows are not centred, and NaN is missing.
 
     Parameters
     ----------
     n_components : int, optional
         The number of atoms, which may exceed the number of features. By default there are as
         many as `dict_init` has, or else as there are features.
-    alpha, n_nonzero, max_error, penalty, positive
-        As for `pauca.encode`, for learning and coding alike. With none of the first three,
-        `alpha` is chosen from the data's spread.
+    alpha : float, optional
+        The weight of the penalty; a larger one gives sparser codes. Give at most one of `alpha`,
+        `n_nonzero` and `max_error`. With none, `alpha` is chosen from the data's scale.
+    n_nonzero : int, optional
+        Code each row with up to this many atoms, by greedy pursuit.
+    max_error : float, optional
+        Code each row by greedy pursuit, until the norm of `x - a @ D` is at most this.
+    penalty : "l1" or an object of `pauca.penalties`
+        The penalty that `alpha` weighs.
+    positive : bool
+        Allow only codes that are not negative.
     positive_atoms : bool
         Allow only atoms that have no negative entry.
     sparse_output : bool
@@ -72,6 +83,7 @@ class SparseCoding(Transformer):
     max_iter : int
         The most updates of the dictionary that `fit` makes.
     random_state : int or RandomState, optional
+        The seed for the first atoms and for the order of the rows.
     n_jobs : int, optional
         The number of threads; every core by default. It does not change the result.
     device : str, optional
@@ -85,17 +97,43 @@ class SparseCoding(Transformer):
     components_ : array of shape (n_components, features)
         The atoms, each of length 1.
     alpha_ : float or None
-        The one that they were learned with.
+        The alpha that they were learned with, which is None under `n_nonzero` or `max_error`.
     n_iter_ : int
         The number of updates so far.
     converged_ : bool
-        Whether `tol` was met. False after `partial_fit`.
+        Whether `tol` was met. It is False after `partial_fit`.
     learning_curve_ : array of shape (checks, 2)
         Rows seen during `fit`, and the mean objective of a fixed sample of them at that point.
+
+    See Also
+    --------
+    encode : Finds the codes on a given dictionary.
+    BayesianSparseCoding : Learns the noise level and the number of atoms too.
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro (2010), "Online learning for matrix factorization and sparse
+    coding".
+
+    Aharon, Elad and Bruckstein (2006), "K-SVD: an algorithm for designing overcomplete dictionaries
+    for sparse representation".
+
+    Examples
+    --------
+    >>> # Each row is a multiple of one of three atoms in the plane, which the fit finds.
+    >>> random = np.random.RandomState(0)
+    >>> atoms = np.array([[1.0, 0.0], [0.6, 0.8], [-0.8, 0.6]])
+    >>> X = random.normal(size=(300, 1)) * atoms[random.randint(3, size=300)]
+    >>> model = SparseCoding(3, n_nonzero=1, random_state=0).fit(X)
+    >>> sorted(abs(model.components_).round(2).tolist())
+    [[0.6, 0.8], [0.8, 0.6], [1.0, 0.0]]
+    >>> model.transform(X).shape
+    (300, 3)
     """
 
-    _TAKES_GAPS = _KEEPS_FLOAT32 = True
-    alpha_: Any
+    _TAKES_GAPS = True
+    _KEEPS_FLOAT32 = True
+    alpha_: Any  # a float, or None under a greedy goal
 
     def __init__(
         self,
@@ -134,197 +172,300 @@ class SparseCoding(Transformer):
 
     def fit(
         self,
-        X: Any,
+        X: Rows,
         y: object = None,
         *,
-        scheduler: Any = None,
+        scheduler: object = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Learn a dictionary afresh, until it stops improving.
 
-        `X` and `scheduler` may be anything that `pauca.stream` takes, and `X` may be a PyTorch or
-        CuPy array. The fit keeps its state in the file `checkpoint`, and resumes from it.
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            The rows. They may be a PyTorch or CuPy array, or anything that `pauca.stream` takes.
+        y : ignored
+        scheduler : str, or a Dask client or cluster, optional
+            The Dask scheduler whose workers share the learning, as for `pauca.stream`.
+        checkpoint : path, optional
+            A file in which the fit keeps its state, and from which it resumes.
+
+        Returns
+        -------
+        self : SparseCoding
         """
         self._check_parameters()
-        kept = Checkpoint(checkpoint, self)
-        random = np.random.RandomState(kept.seed)
+        keeper = Checkpoint(checkpoint, self)
+        random = np.random.RandomState(keeper.seed)
         source = Source.of(X) if scheduler is not None or is_streamed(X) else None
         with (
             Workers(self.n_jobs) as workers,
             running(scheduler, source, self.n_jobs) as runner,
-            progress("Learning", self.verbose) as advance,
+            progress("Learning", self.verbose) as show_progress,
         ):
             if source:
-                X, rows = source.head, sample_of(source, self.n_components or 0, random, runner)
+                X = source.head
+                rows = draw_sample(source, self.n_components or 0, random, runner)
             else:
-                rows = self._rows(X, fresh=True)
-            memory, rules, alpha = self._started(rows, workers, random)
-            schedule, n_rows = Schedule(rules.goal, *memory.atoms.shape), (source or rows).shape[0]
+                rows = self._checked_rows(X, fresh=True)
+            n_rows = (source or rows).shape[0]
+            larger_source = source if n_rows > rows.shape[0] else None
+
+            initial, config, alpha = self._prepare_learning(rows, workers, random)
+            schedule = Schedule(config.goal, *initial.atoms.shape)
             if self.dict_init is None:
                 schedule = schedule.with_warm_up(self.max_iter, n_rows)
-            rest = source if n_rows > rows.shape[0] else None
-            fit = Fit(rows, rest, rules, schedule, kept.seed, workers, runner)
-            saved = kept.resumed(rows, n_rows)
-            state = Progress.from_saved(saved) if saved else Progress(memory)
-            state = fit.finished(state, self.max_iter, self.tol, kept, advance)
-            self._keep_first(X, rows, alpha, fit.best_atoms(state))
-        self._memory, self.n_iter_ = state.memory, state.memory.steps
-        self.converged_ = state.gain(schedule) <= self.tol
-        unit = memory.scale if self.max_error is None else 1
+            fit = DictionaryFit(rows, larger_source, config, schedule, keeper.seed, workers, runner)
+
+            saved = keeper.resumed(rows, n_rows)
+            state = DictionaryFitState.from_saved(saved) if saved else DictionaryFitState(initial)
+            state = fit.run(state, self.max_iter, self.tol, keeper, show_progress)
+            self._set_new_dictionary(X, rows, alpha, fit.best_atoms(state))
+
+        self._learner_state = state.learner
+        self.n_iter_ = state.learner.steps
+        self.converged_ = state.improvement(schedule) <= self.tol
+        unit = initial.scale if self.max_error is None else 1  # a number of atoms has no units
         self.learning_curve_ = np.array([(seen, each * unit * unit) for seen, each in state.checks])
-        if not self._warn_if_silent() and not self.converged_:
+
+        if self._every_code_is_zero():
+            self._warn_of_zero_codes()
+        elif not self.converged_:
             message = f"The dictionary was still improving after max_iter={self.max_iter} updates."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def partial_fit(self, X: Any, y: object = None) -> Self:
+    def partial_fit(self, X: Rows, y: object = None) -> Self:
         """Learn from each of these rows once, carrying on from earlier calls or from `fit`.
 
         With no `alpha`, the first rows that are not all zero choose it.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            The rows, in any form that `fit` takes.
+        y : ignored
+
+        Returns
+        -------
+        self : SparseCoding
         """
         if is_streamed(X):
             source = Source.of(X)
-            for part in source.parts(block_rows := source.rows_in(SMALL_CELLS)):
+            block_rows = source.rows_in(SMALL_CELLS)
+            for part in source.parts(block_rows):
                 for block in part.shard.blocks(block_rows):
                     self.partial_fit(block)
             return self
+
         self._check_parameters()
-        fresh = not hasattr(self, "_memory") or self.alpha_ == 0
-        rows, random = self._rows(X, fresh), check_random_state(self.random_state)
+        fresh = not hasattr(self, "_learner_state") or self.alpha_ == 0
+        rows = self._checked_rows(X, fresh)
+        n_rows = rows.shape[0]
+        random = check_random_state(self.random_state)
         with Workers(self.n_jobs) as workers:
-            memory, rules, alpha = self._started(rows, workers, random if fresh else None)
-            schedule = Schedule(rules.goal, *memory.atoms.shape)
-            if schedule.ramps and self.dict_init is None:
+            state, config, alpha = self._prepare_learning(rows, workers, random if fresh else None)
+            schedule = Schedule(config.goal, *state.atoms.shape)
+            if schedule.is_long_pursuit and self.dict_init is None:
                 schedule = schedule.with_warm_up()
-            learner, n_rows = Learner(memory, rules, workers), rows.shape[0]
-            learner.learn(
-                rows, Shuffled(n_rows, random), 0, schedule.one_pass(memory.rows_seen, n_rows)
-            )
-        self._memory, self.n_iter_, self.converged_ = learner.memory(), learner.steps, False
-        atoms = self._memory.averaged()
+            learner = Learner(state, config, workers)
+            batches = schedule.one_pass(state.rows_seen, n_rows)
+            learner.learn(rows, Shuffled(n_rows, random), 0, batches)
+
+        self._learner_state = learner.state()
+        self.n_iter_ = learner.steps
+        self.converged_ = False
+        atoms = self._learner_state.unit_averages()
         if fresh:
-            self._keep_first(X, rows, alpha, atoms)
+            self._set_new_dictionary(X, rows, alpha, atoms)
         else:
-            self.alpha_, self.components_ = alpha, _like(self.components_, start.unit_rows(atoms))
-        if learner.rows_seen >= 10 * len(atoms):  # a stream may well start with faint rows
-            self._warn_if_silent()
+            self.alpha_ = alpha
+            self.components_ = _converted_like(self.components_, start.unit_rows(atoms))
+
+        if learner.rows_seen >= _ROWS_PER_ATOM_TO_WARN * len(atoms) and self._every_code_is_zero():
+            self._warn_of_zero_codes()
         return self
 
     @streamable
-    def transform(self, X: Any) -> Any:
-        """The codes of the rows, as `pauca.encode` finds them."""
-        rows, goal = self._rows(X), self._fitted_goal()
-        places = self._device(rows), Device.of(X)
-        return codes_for(goal, rows, self.components_, self.sparse_output, self.n_jobs, *places)
+    def transform(self, X: Rows) -> Rows:
+        """Return the codes of the rows, as `pauca.encode` finds them.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            The rows, in any form that `fit` takes.
+
+        Returns
+        -------
+        codes : array of shape (rows, n_components)
+            They are a `scipy.sparse.csr_array` under `sparse_output`.
+        """
+        rows = self._checked_rows(X)
+        return codes_for(
+            self._fitted_goal(),
+            rows,
+            self.components_,
+            self.sparse_output,
+            self.n_jobs,
+            device=self._working_device(rows),
+            output_device=Device.of(X),
+        )
 
     @streamable
-    def inverse_transform(self, X: ArrayLike | csr_array) -> Any:
-        """The rows that the codes `X`, dense or sparse, stand for."""
+    def inverse_transform(self, X: Rows) -> Rows:
+        """Return the rows that codes stand for.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, n_components)
+            The codes, or anything that `pauca.stream` takes.
+
+        Returns
+        -------
+        rows : array of shape (rows, features)
+        """
         check_is_fitted(self)
-        atoms, home = self.components_, Device.of(X)
         floats = [np.float64, np.float32]
-        codes: Any = home.put(workable(X, "X")) if home else X
-        if not (home or (isinstance(X, csr_array) and X.dtype in floats)):
+        if device := Device.of(X):
+            codes = device.put(workable(X, "X"))
+        elif isinstance(X, csr_array) and X.dtype in floats:
+            codes = X
+        else:
             codes = check_array(X, accept_sparse=True, dtype=floats)
+
+        atoms = self.components_
         if codes.ndim != 2 or codes.shape[1] != atoms.shape[0]:
             shapes = tuple(codes.shape), tuple(atoms.shape)
             raise ValueError("Codes of shape {} do not fit atoms of shape {}".format(*shapes))
-        return codes @ _like(codes, atoms)
+        return codes @ _converted_like(codes, atoms)
 
-    def score(self, X: Any, y: object = None) -> float:
-        """Minus the mean objective, so higher is better. Compare only under the same options."""
+    def score(self, X: Rows, y: object = None) -> float:
+        """Return minus the mean objective, so higher is better.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            The rows, in any form that `fit` takes.
+        y : ignored
+
+        Returns
+        -------
+        score : float
+            It can be compared only between models that have the same options for their codes.
+        """
         if is_streamed(X):
             return mean_score(self, X)
-        rows, goal = self._rows(X), self._fitted_goal()
-        total = total_objective(goal, rows, self.components_, self.n_jobs, self._device(rows))
-        return -total / rows.shape[0]
+        rows = self._checked_rows(X)
+        goal = self._fitted_goal()
+        device = self._working_device(rows)
+        return -total_objective(goal, rows, self.components_, self.n_jobs, device) / rows.shape[0]
 
-    def _started(
-        self, X: Any, workers: Workers, random: np.random.RandomState | None
-    ) -> tuple[Memory, Rules, Any]:
-        """Check the rows and set up learning, afresh if there is `random`. Also returns alpha."""
-        peak = start.checked_peak(X, workers)
+    def _prepare_learning(
+        self, X: Array, workers: Workers, random: np.random.RandomState | None
+    ) -> tuple[LearnerState, LearnerConfig, float | None]:
+        """Check the rows, and return the state and settings to learn from them, with their alpha.
+
+        With `random` the state is a new one, and otherwise it is the model's own.
+        """
+        peak = start.checked_largest_magnitude(X, workers)
         if random is None:
-            goal, memory = self._fitted_goal(), self._memory
+            goal = self._fitted_goal()
+            state = self._learner_state
         else:
             if not peak and np.isnan(on_host(X)).all():
                 raise ValueError("X holds nothing but gaps, so there is nothing to learn")
-            goal, spread = self._goal(), start.spread_of(X)
+            goal = self._goal()
+            scale = start.spread_of(X)
             if goal.alpha is None and not goal.is_greedy:
-                goal = replace(goal, alpha=start.default_alpha(spread, X.shape[1], goal.penalty))
-            memory = Memory.blank(self._first_atoms(X, random), spread or goal.alpha or 1.0)
-        start.require_range(peak, memory.scale)
-        scaled = goal.in_units_of(memory.scale)
-        silent = scaled.alpha or scaled.max_error or 0  # about the length that gets no code
-        longest = min(max(start.wild_length(X, memory.scale), 10 * silent), 1e18)
-        return memory, Rules(scaled, longest, self.positive_atoms, self._device(X)), goal.alpha
+                goal = replace(goal, alpha=start.default_alpha(scale, X.shape[1], goal.penalty))
+            state = LearnerState.initial(self._first_atoms(X, random), scale or goal.alpha or 1.0)
+        start.require_range(peak, state.scale)
 
-    def _keep_first(self, X: Any, rows: Any, alpha: Any, atoms: np.ndarray) -> None:
-        """The atoms go where `X` lives, in the dtype of the rows."""
+        scaled_goal = goal.in_units_of(state.scale)
+        config = LearnerConfig(
+            goal=scaled_goal,
+            max_row_norm=start.max_row_norm(X, state.scale, scaled_goal),
+            positive_atoms=self.positive_atoms,
+            device=self._working_device(X),
+        )
+        return state, config, goal.alpha
+
+    def _set_new_dictionary(
+        self, X: Rows, rows: Array, alpha: float | None, atoms: np.ndarray
+    ) -> None:
+        """Forget any earlier fit, and keep the atoms on the device of `X` in the rows' dtype."""
         validate_data(self, X, skip_check_array=True)
         for stale in "recipe_", "learning_curve_":
             self.__dict__.pop(stale, None)
-        atoms, home = (
-            start.unit_rows(atoms).astype(result_dtype(on_host(rows[:1, :]))),
-            Device.of(X),
-        )
-        self.alpha_, self.components_ = alpha, home.put(atoms) if home else atoms
 
-    def _warn_if_silent(self) -> bool:
-        if silent := bool(self.alpha_ or self.max_error) and not self._memory.energies.any():
-            name = f"alpha={self.alpha_:g}" if self.alpha_ else f"max_error={self.max_error:g}"
-            message = f"Nothing was learned: at {name} every code is zero. Use a smaller one."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return silent
+        atoms = start.unit_rows(atoms).astype(result_dtype(on_host(rows[:1, :])))
+        device = Device.of(X)
+        self.alpha_ = alpha
+        self.components_ = device.put(atoms) if device else atoms
+
+    def _every_code_is_zero(self) -> bool:
+        """Return whether `alpha` or `max_error` is so large that no recent row used an atom."""
+        return bool(self.alpha_ or self.max_error) and not self._learner_state.energies.any()
+
+    def _warn_of_zero_codes(self) -> None:
+        """Warn the caller of a public method that nothing was learned."""
+        option = f"alpha={self.alpha_:g}" if self.alpha_ else f"max_error={self.max_error:g}"
+        message = f"Nothing was learned: at {option} every code is zero. Use a smaller one."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError if a parameter does not allow learning."""
         if self.n_components is not None:
-            require_number(self.n_components, "n_components", 1, MOST_ATOMS, kind=Integral)
+            require_number(self.n_components, "n_components", 1, _MAX_ATOMS, kind=Integral)
         if self._goal().alpha == 0:
             raise ValueError("alpha must be above 0: with no penalty, no atoms are sparser")
         require_number(self.tol, "tol", 0)
         require_number(self.max_iter, "max_iter", 1, kind=Integral)
 
-    def _first_atoms(self, X: Any, random: np.random.RandomState) -> np.ndarray:
+    def _first_atoms(self, X: Array, random: np.random.RandomState) -> np.ndarray:
+        """Return the (atoms, features) unit atoms from which learning starts."""
         if self.dict_init is not None:
             return start.given_atoms(
                 self.dict_init, self.n_components, X.shape[1], self.positive_atoms
             )
         n_atoms = self.n_components or X.shape[1]
-        require_number(n_atoms, "n_components", 1, MOST_ATOMS, kind=Integral)
-        return start.first_atoms(X, n_atoms, self.positive_atoms, random)
+        require_number(n_atoms, "n_components", 1, _MAX_ATOMS, kind=Integral)
+        return start.sampled_atoms(X, n_atoms, self.positive_atoms, random)
 
-    def _rows(self, X: Any, fresh: bool = False) -> Any:
+    def _checked_rows(self, X: Rows, fresh: bool = False) -> Array:
+        """Return `X` as a matrix, which must have the fitted columns unless the fit is `fresh`."""
         rows = unmasked(workable(X, "X"))
-        if not fresh:
-            check_is_fitted(self)
-            skip = Device.of(rows) is not None or is_plain(rows)
-            return validate_data(
-                self, rows, reset=False, skip_check_array=skip, ensure_all_finite=False
-            )
-        return (
-            rows if Device.of(rows) else check_array(rows, ensure_all_finite=False, estimator=self)
+        on_device = Device.of(rows) is not None
+        if fresh:
+            return rows if on_device else check_array(rows, ensure_all_finite=False, estimator=self)
+
+        check_is_fitted(self)
+        skip = on_device or is_plain(rows)
+        return validate_data(
+            self, rows, reset=False, skip_check_array=skip, ensure_all_finite=False
         )
 
-    def _device(self, rows: Any) -> Device | None:
-        """Where the work is done, unless by the kernels."""
+    def _working_device(self, rows: Array) -> Device | None:
+        """Return the device on which the work is done, or None if the kernels do it."""
         return Device.named(self.device) or Device.of(rows)
 
-    def _for_streams(self) -> tuple[Callable[[Any], Any], int]:
-        """What `pauca.stream` applies, and to how many cells: enough to repay a Gram matrix."""
+    def _for_streams(self) -> tuple[Callable[[Rows], csr_array], int]:
+        """Return the function that `pauca.stream` applies, and the cells in each of its blocks."""
         check_is_fitted(self)
         model = copy.copy(self).set_params(sparse_output=True)
-        model._sklearn_output_config, model.components_ = (
-            {"transform": "default"},
-            on_host(self.components_),
-        )
-        del model._memory
-        return model.transform, int(np.clip(8 * model.components_.size, BLOCK_CELLS, SMALL_CELLS))
+        model._sklearn_output_config = {"transform": "default"}
+        model.components_ = on_host(self.components_)
+        del model._learner_state  # it is large, and the copy may be sent to a cluster
+
+        cells = np.clip(_STREAMED_ROWS_PER_ATOM * model.components_.size, BLOCK_CELLS, SMALL_CELLS)
+        return model.transform, int(cells)
 
     def _goal(self) -> Goal:
+        """Return the goal that the parameters state, which may leave alpha open."""
         return Goal.checked(self.alpha, self.n_nonzero, self.max_error, self.penalty, self.positive)
 
     def _fitted_goal(self) -> Goal:
+        """Return the goal, with `alpha_` if the parameters leave alpha open."""
         goal = self._goal()
         if goal.alpha is not None or goal.is_greedy:
             return goal
@@ -332,24 +473,22 @@ class SparseCoding(Transformer):
         return replace(goal, alpha=self.alpha_)
 
     def _learned(self) -> Learned:
-        return self._memory.saved()
+        return self._learner_state.saved()
 
     def _restore(self, learned: Learned) -> None:
-        self._memory = Memory.from_saved(learned)
+        self._learner_state = LearnerState.from_saved(learned)
 
     def _check_loaded(self) -> None:
         atoms = as_matrix(on_host(self.components_), "components_")
         require_finite(atoms, "components_")
         self._fitted_goal()
-        if atoms.shape != self._memory.checked_shape() or atoms.shape[1] != self.n_features_in_:
+        learned_shape = self._learner_state.checked_shape()
+        if atoms.shape != learned_shape or atoms.shape[1] != self.n_features_in_:
             raise ValueError(f"components_ has the wrong shape, {atoms.shape}")
 
 
-def _like(example: Any, values: Any) -> Any:
-    """In the library, place and dtype of the example."""
-    home = Device.of(example)
-    return (
-        home.put(values, example.dtype)
-        if home
-        else on_host(values).astype(example.dtype, copy=False)
-    )
+def _converted_like(example: Array, values: Array) -> Array:
+    """Return the values in the library, device and dtype of the example."""
+    if device := Device.of(example):
+        return device.put(values, example.dtype)
+    return on_host(values).astype(example.dtype, copy=False)

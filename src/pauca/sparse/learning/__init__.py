@@ -1,1 +1,1 @@
-"""Online dictionary learning."""
+"""Online dictionary learning (Mairal, Bach, Ponce and Sapiro, 2010)."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,55 +10,64 @@ from pauca._core.order import Shuffled
 from pauca._core.workers import Workers
 from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Learned
-from pauca.sparse.learning.feeds import learn_from, learned_apart, portions
-from pauca.sparse.learning.learner import Learner, Rules
+from pauca.sparse.arrays import Array
+from pauca.sparse.learning.learner import Learner, LearnerConfig
 from pauca.sparse.learning.schedule import Batch, Schedule
-from pauca.sparse.learning.sums import Memory
+from pauca.sparse.learning.state import LearnerState
+from pauca.sparse.learning.streaming import draw_portions, learn_from_portions, learn_in_parallel
 from pauca.streams.runners import Runner
 from pauca.streams.source import Source
 
-_WARM_UP_ROUND = 12  # steps, after which atoms are recycled
-_WATCHED_ROWS = 4096
-_MOST_TASKS = 1024
-_SMALL_ERROR = 0.1  # of the variance
+_WARM_UP_ROUND_STEPS = 12  # then redundant atoms are replaced; new ones need some steps to adapt
+_MONITORED_ROWS = 4096  # more give a steadier objective, but are all coded at each check
+_SAMPLE_PER_MONITORED_ROW = 4  # at least, so that most of a source's sample is left to learn from
+_CHECK_GROWTH = math.sqrt(2)  # of the rows seen from one check to the next: two for each doubling
+_SMALL_ERROR = 0.1  # of the variance; a pursuit can cut less for hours after it ceases to matter
+_TINY = 1e-300  # keeps a relative fall finite for an objective of zero
 
-# A task's share of a round, in rows x atoms x features: from 0.05 seconds to a minute.
-_LEAST_WORK, _MOST_WORK = 2**29, 2**39
+# A task's share of a round is measured in rows x atoms x features.
+_LEAST_WORK = 2**29  # about 0.05 seconds, below which it does not repay sending
+_MOST_WORK = 2**39  # about a minute, which bounds what a failure loses
+_MAX_TASKS = 1024  # in a round, as their results are merged one by one
 
 
 @dataclass
-class Progress:
-    memory: Memory
+class DictionaryFitState:
+    """How far a fit has got, as a checkpoint keeps it."""
+
+    learner: LearnerState
     checks: list[tuple[int, float]] = field(default_factory=list)
-    """Rows seen, and the watched rows' mean objective in units of the scale squared."""
+    """Each has the rows seen, and the monitored rows' mean objective over the scale squared."""
 
     def saved(self) -> Learned:
         """Return it as a checkpoint holds it."""
-        return {"learner": self.memory.saved(), "checks": self.checks}
+        return {"learner": self.learner.saved(), "checks": self.checks}
 
     @classmethod
-    def from_saved(cls, saved: Learned) -> "Progress":
-        """Undo `saved`."""
-        return cls(Memory.from_saved(saved["learner"]), saved["checks"])
+    def from_saved(cls, saved: Learned) -> "DictionaryFitState":
+        """Return the state that `saved` describes."""
+        return cls(LearnerState.from_saved(saved["learner"]), saved["checks"])
 
-    def gain(self, schedule: Schedule) -> float:
-        """The relative fall while the rows doubled. Of the last two, as one may be luck."""
-        objectives = [objective for seen, objective in self.checks if seen > schedule.warm_rows]
+    def improvement(self, schedule: Schedule) -> float:
+        """Return the objective's relative fall while the rows seen doubled, or inf if unknown.
+
+        It is the larger of the last two such falls, as one may be small by accident.
+        """
+        objectives = [objective for seen, objective in self.checks if seen > schedule.warm_up_rows]
         if len(objectives) < 4:
             return np.inf
-        pairs = zip(objectives[-4:-2], objectives[-2:], strict=True)
-        # A pursuit's error can go on shrinking for hours after it has ceased to matter.
-        least = _SMALL_ERROR * schedule.n_features / 2 if schedule.goal.n_nonzero else 1e-300
-        return max((before - after) / max(before, least) for before, after in pairs)
+        doublings = zip(objectives[-4:-2], objectives[-2:], strict=True)
+        least = _SMALL_ERROR * schedule.n_features / 2 if schedule.goal.n_nonzero else _TINY
+        return max((before - after) / max(before, least) for before, after in doublings)
 
 
 @dataclass
-class Fit:
-    """`X` has all the rows, unless there is a `source`, of which it is then a sample."""
+class DictionaryFit:
+    """One call of `fit`. The (rows, features) `X` is all the data, or a sample of `source`."""
 
-    X: Any
+    X: Array
     source: Source | None
-    rules: Rules
+    config: LearnerConfig
     schedule: Schedule
     seed: int
     workers: Workers
@@ -68,89 +76,120 @@ class Fit:
     def __post_init__(self) -> None:
         n_rows = self.X.shape[0]
         self._order = Shuffled(n_rows, np.random.RandomState(self.seed))
-        self._n_watched = min(_WATCHED_ROWS, n_rows // 4 if self.source else n_rows)
-        if self.source:  # learning leaves the sample before it reaches them
-            self._watched = self._order.following(n_rows - self._n_watched)
-        else:  # rows next to each other in the cycle would all look good just after their turn
-            self._watched = self._order.spread(self._n_watched)
+        if self.source:  # learning leaves the sample before it reaches its last rows
+            self._n_monitored = min(_MONITORED_ROWS, n_rows // _SAMPLE_PER_MONITORED_ROW)
+            self._monitored = self._order.following(n_rows - self._n_monitored)
+        else:  # rows next to each other in the cycle would all look good just after they were used
+            self._n_monitored = min(_MONITORED_ROWS, n_rows)
+            self._monitored = self._order.spread(self._n_monitored)
 
-    def finished(
+    def run(
         self,
-        progress: Progress,
+        state: DictionaryFitState,
         max_steps: int,
         tol: float,
-        kept: Checkpoint,
-        advance: Callable[[float], None],
-    ) -> Progress:
-        """There is a check each time that the rows seen grow by the square root of 2."""
-        learner, checks = Learner(progress.memory, self.rules, self.workers), progress.checks
-        while learner.steps < max_steps and (gain := progress.gain(self.schedule)) > tol:
-            advance(max(tol / gain, learner.steps / max_steps))  # the gain falls as one over time
-            due = math.sqrt(2) * checks[-1][0] if checks else 0
-            warm = learner.rows_seen < self.schedule.warm_rows
-            learner = self._round(learner, due, max_steps)
-            if warm:
-                learner.recycle(self.X, self._order)
-            shown = self.rules.goal.is_lasso or learner.rows_seen > self.schedule.warm_rows
-            if (shown and learner.rows_seen >= due) or learner.steps >= max_steps:
-                checks = [*checks, (learner.rows_seen, self._objective(learner))]
-            progress = Progress(learner.memory(), checks)
-            kept.keep(progress.saved())
-        kept.keep(progress.saved(), final=True)
-        return progress
+        checkpoint: Checkpoint,
+        show_progress: Callable[[float], None],
+    ) -> DictionaryFitState:
+        """Learn until the improvement is at most `tol` or the steps run out. Return the state."""
+        learner = Learner(state.learner, self.config, self.workers)
+        warm_up_rows = self.schedule.warm_up_rows
+        checks = state.checks
+        while learner.steps < max_steps and state.improvement(self.schedule) > tol:
+            # The improvement falls as one over time.
+            show_progress(max(tol / state.improvement(self.schedule), learner.steps / max_steps))
 
-    def best_atoms(self, progress: Progress) -> np.ndarray:
-        """The average, unless the last atoms do better, as they may when they are still moving."""
-        memory = progress.memory
-        averaged = replace(memory, atoms=memory.averaged(), sums=None)
-        objective = self._objective(Learner(averaged, self.rules, self.workers))
-        return (
-            averaged if progress.checks and objective < progress.checks[-1][1] else memory
-        ).atoms
+            next_check = _CHECK_GROWTH * checks[-1][0] if checks else 0
+            is_warming_up = learner.rows_seen < warm_up_rows
+            learner = self._run_round(learner, next_check, max_steps)
+            if is_warming_up:
+                learner.replace_redundant_atoms(self.X, self._order)
 
-    def _objective(self, learner: Learner) -> float:
-        return float(learner.objectives(self.X, self._watched, self._n_watched)[1].mean())
+            can_check = self.config.goal.is_lasso or learner.rows_seen > warm_up_rows
+            if (can_check and learner.rows_seen >= next_check) or learner.steps >= max_steps:
+                checks = [*checks, (learner.rows_seen, self._mean_objective(learner))]
+            state = DictionaryFitState(learner.state(), checks)
+            checkpoint.keep(state.saved())
+        checkpoint.keep(state.saved(), final=True)
+        return state
 
-    def _round(self, learner: Learner, due: float, max_steps: int) -> Learner:
-        seen, steps_left = learner.rows_seen, max_steps - learner.steps
-        n_tasks, batches = self._plan(seen, due, steps_left)
+    def best_atoms(self, state: DictionaryFitState) -> np.ndarray:
+        """Return the (atoms, features) averages, or the last atoms if those do better.
+
+        They may when they are still moving.
+        """
+        averaged = replace(state.learner, atoms=state.learner.unit_averages(), sums=None)
+        objective = self._mean_objective(Learner(averaged, self.config, self.workers))
+        if state.checks and objective < state.checks[-1][1]:
+            return averaged.atoms
+        return state.learner.atoms
+
+    def _mean_objective(self, learner: Learner) -> float:
+        """Return the mean objective of the monitored rows."""
+        _, objectives = learner.objectives(self.X, self._monitored, self._n_monitored)
+        return float(objectives.mean())
+
+    def _run_round(self, learner: Learner, next_check: float, max_steps: int) -> Learner:
+        """Take the steps of one round, and return the learner that holds their result."""
+        seen = learner.rows_seen
+        n_tasks, batches = self._plan_round(seen, next_check, max_steps - learner.steps)
         stop = seen + sum(batch.size for batch in batches)
         random = np.random.RandomState([self.seed, learner.steps])
+
         if self.source and n_tasks > 1:
-            own = [batch._replace(size=batch.size // n_tasks) for batch in batches]
-            jobs = [list(portions(self.source, own, random)) for _ in range(n_tasks)]
-            memory = learned_apart(learner.memory(), self.rules, jobs, self.runner)
-            learner = Learner(memory, self.rules, self.workers)
-            learner.revive_dead(self.X, self._order)
-        elif self.source and stop > self.X.shape[0] - self._n_watched:
-            drawn = portions(self.source, batches, random)
-            learn_from(learner, drawn, learner.memory().scale, self.workers, revive=True)
+            shares = [batch._replace(size=batch.size // n_tasks) for batch in batches]
+            tasks = [list(draw_portions(self.source, shares, random)) for _ in range(n_tasks)]
+            merged = learn_in_parallel(learner.state(), self.config, tasks, self.runner)
+            learner = Learner(merged, self.config, self.workers)
+            learner.replace_dead_atoms(self.X, self._order)
+        elif self.source and stop > self.X.shape[0] - self._n_monitored:
+            portions = draw_portions(self.source, batches, random)
+            scale = learner.state().scale
+            learn_from_portions(learner, portions, scale, self.workers, replace_dead=True)
         else:
             learner.learn(self.X, self._order, seen, batches)
         return learner
 
-    def _plan(self, seen: int, due: float, steps_left: int) -> tuple[int, list[Batch]]:
-        """The next round's number of tasks, and its batches, whatever the cluster's size."""
-        schedule, warm = self.schedule, seen < self.schedule.warm_rows
-        per_row = schedule.n_atoms * schedule.n_features
-        n_tasks = 1
-        if self.source and self.runner.is_cluster:
-            wanted = _WARM_UP_ROUND * next(self._batches(seen, 1)).size if warm else due - seen
-            affordable = wanted * per_row / _LEAST_WORK
-            # A task's window must be as wide as the first one, or its atoms would be too noisy.
-            most = min(schedule.window(seen) / schedule.window(0), affordable, _MOST_TASKS)
-            n_tasks = 1 if warm and affordable < 2 else 2 ** int(math.log2(max(most, 2)))
-            due = max(due, seen + n_tasks * _LEAST_WORK / per_row) if n_tasks > 1 else due
-        stop = min(schedule.warm_rows if warm else due, seen + n_tasks * _MOST_WORK / per_row)
+    def _plan_round(self, seen: int, next_check: float, steps_left: int) -> tuple[int, list[Batch]]:
+        """Return the next round's number of tasks and its batches, whatever the cluster's size."""
+        schedule = self.schedule
+        is_warming_up = seen < schedule.warm_up_rows
+        work_per_row = schedule.n_atoms * schedule.n_features
+
+        n_tasks = self._count_tasks(seen, next_check)
+        if n_tasks > 1:
+            next_check = max(next_check, seen + n_tasks * _LEAST_WORK / work_per_row)
+        wanted_stop = schedule.warm_up_rows if is_warming_up else next_check
+        stop = min(wanted_stop, seen + n_tasks * _MOST_WORK / work_per_row)
+        max_steps = min(steps_left, _WARM_UP_ROUND_STEPS) if is_warming_up else steps_left
+
         batches: list[Batch] = []
         for batch in self._batches(seen, n_tasks):
             batches.append(batch)
             seen += batch.size
-            if seen >= stop or len(batches) == min(steps_left, _WARM_UP_ROUND if warm else np.inf):
+            if seen >= stop or len(batches) == max_steps:
                 break
         return n_tasks, batches
 
+    def _count_tasks(self, seen: int, next_check: float) -> int:
+        """Return the power of 2 tasks into which the next round splits: 1 without a cluster."""
+        if not (self.source and self.runner.is_cluster):
+            return 1
+        schedule = self.schedule
+        is_warming_up = seen < schedule.warm_up_rows
+        round_rows = next_check - seen
+        if is_warming_up:
+            round_rows = _WARM_UP_ROUND_STEPS * next(self._batches(seen, 1)).size
+        worthwhile = round_rows * (schedule.n_atoms * schedule.n_features) / _LEAST_WORK
+        if is_warming_up and worthwhile < 2:
+            return 1
+
+        # A task's window must be as wide as the first one, or its atoms would be too noisy.
+        most = min(schedule.window(seen) / schedule.window(0), worthwhile, _MAX_TASKS)
+        return 2 ** int(math.log2(max(most, 2)))
+
     def _batches(self, seen: int, n_tasks: int) -> Iterator[Batch]:
+        """Return the endless batches that follow `seen` rows."""
         if self.source:
             return self.schedule.batches(seen, len(self.source), n_tasks)
-        return self.schedule.batches_of(seen, self.X.shape[0])
+        return self.schedule.array_batches(seen, self.X.shape[0])

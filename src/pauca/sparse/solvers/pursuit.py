@@ -1,78 +1,84 @@
-"""Greedy pursuit, to a number of atoms or to an error."""
+"""Greedy pursuit by orthogonal least squares, to a number of atoms or to an error."""
 
 import numpy as np
 
 from pauca._kernels.dense import aligned_zeros, as_kernel_array
-from pauca.sparse.solvers.coder import Coder, Codes, code_arrays
-from pauca.sparse.solvers.kernels.pursuit import Problem, Scratch, pursue_rows
-from pauca.sparse.solvers.kernels.signals import empty_signals
+from pauca.sparse.solvers.base import Codes, Solver, empty_code_arrays
+from pauca.sparse.solvers.kernels.pursuit import PursuitProblem, PursuitWorkspace, pursue_rows
+from pauca.sparse.solvers.kernels.signals import FLOAT32_ROUNDOFF, FLOAT64_ROUNDOFF, empty_signals
+
+_LEAST_MAX_ERROR = 1e-320  # stands in for 0, which the kernel takes to mean that none was given
 
 
-class Pursuit(Coder):
-    """Rows that fall short in float32 are tried again in float64, unless there is `slack`."""
+class Pursuit(Solver):
+    """The greedy solver. Without `slack`, rows that fall short in float32 are redone in float64."""
 
-    trouble = "did not get within max_error, as no atom was left that lowers their error."
+    unsolved_message = "did not get within max_error, as no atom was left that lowers their error."
 
     def _prepare(self, D: np.ndarray, n_rows: int) -> None:
         goal = self._goal
-        capacity, reflection = (
-            min(*D.shape, goal.n_nonzero or len(D)),
-            0.0 if goal.positive else -1.0,
-        )
-        # An error of exactly 0 would mean that none was asked for.
-        max_error = 0.0 if goal.max_error is None else max(float(goal.max_error), 1e-320)
-        self._problem = Problem(
-            *self._unit_atoms(D), capacity, max_error, reflection, 2.0**-24, 0.0
+        max_error = 0.0 if goal.max_error is None else max(float(goal.max_error), _LEAST_MAX_ERROR)
+        self._problem = PursuitProblem(
+            *self._unit_atoms(D),
+            capacity=min(*D.shape, goal.n_nonzero or len(D)),
+            max_error=max_error,
+            reflection=0.0 if goal.positive else -1.0,
+            roundoff=FLOAT32_ROUNDOFF,
+            precision=0.0,  # each call sets that of its rows
         )
 
-    def _first_rows(self, X: np.ndarray, *by_row: np.ndarray) -> Codes:
-        problem = self._problem._replace(
-            precision=2.0**-23 if X.dtype.type is np.float32 else 2.0**-52
-        )
-        codes, short = self._pursued(X, problem, "quick")
-        if len(short) and not self._slack:
-            dense, problem = (
-                codes.into(np.zeros((len(codes.counts), self._shape[0]))),
-                _careful(problem),
-            )
-            while len(short) and not self._workers.stopped:
-                again, still = self._pursued(X[short], problem, "careful")
-                done, short = np.split(short, [len(again.counts)])
-                dense[done] = again.into(0 * dense[done])
-                codes = codes._replace(
-                    unsolved=codes.unsolved + len(still) * (problem.max_error > 0)
-                )
-            return Codes.of(dense, codes.unsolved)
-        return codes
+    def _code_first_rows(self, X: np.ndarray, *row_data: np.ndarray) -> Codes:
+        roundoff = FLOAT32_ROUNDOFF if X.dtype.type is np.float32 else FLOAT64_ROUNDOFF
+        problem = self._problem._replace(precision=2 * roundoff)  # the machine epsilon
+        codes, short_rows = self._run_kernel(X, problem, "float32")
+        if self._slack or not len(short_rows):
+            return codes
 
-    def _pursued(self, X: np.ndarray, problem: Problem, name: str) -> tuple[Codes, np.ndarray]:
-        """The codes of the first rows, and which of them fell short."""
-        scratch = self._memory(name, lambda: self._allocate(problem))
-        counts, indices, values = code_arrays(len(X), problem.capacity)
-        short = np.zeros(len(X), bool)
-        rows, filled = pursue_rows(
-            as_kernel_array(X), problem, scratch, counts, indices, values, short
-        )
-        return Codes(counts[:rows], indices[:filled], values[:filled]), np.flatnonzero(short)
+        dense = codes.scatter_into(np.zeros((len(codes.counts), self._n_atoms)))
+        problem = _in_float64(problem)
+        n_unsolved = 0
+        while len(short_rows) and not self._workers.stopped:
+            codes, still_short = self._run_kernel(X[short_rows], problem, "float64")
+            redone, short_rows = np.split(short_rows, [len(codes.counts)])
+            dense[redone] = codes.scatter_into(0 * dense[redone])
+            if problem.max_error > 0:  # n_nonzero is only a limit, so fewer atoms meet it
+                n_unsolved += len(still_short)
+        return Codes.from_dense(dense, n_unsolved)
 
-    def _allocate(self, problem: Problem) -> Scratch:
-        (n_features, width), dtype = problem.columns.shape, problem.columns.dtype
-        pulls, rests, floors = aligned_zeros((3, width), dtype)
-        return Scratch(
+    def _run_kernel(
+        self, X: np.ndarray, problem: PursuitProblem, workspace_name: str
+    ) -> tuple[Codes, np.ndarray]:
+        """Return the codes of the first rows of `X`, and the indices of those that fell short."""
+        workspace = self._workspace(workspace_name, lambda: self._allocate(problem))
+        counts, indices, values = empty_code_arrays(len(X), problem.capacity)
+        fell_short = np.zeros(len(X), bool)
+        n_rows, n_filled = pursue_rows(
+            as_kernel_array(X), problem, workspace, counts, indices, values, fell_short
+        )
+        codes = Codes(counts[:n_rows], indices[:n_filled], values[:n_filled])
+        return codes, np.flatnonzero(fell_short)
+
+    def _allocate(self, problem: PursuitProblem) -> PursuitWorkspace:
+        """Return new working memory for one thread, in the dtype of the problem's columns."""
+        n_features, width = problem.columns.shape
+        dtype = problem.columns.dtype
+        correlations, pivots, least_pivots = aligned_zeros((3, width), dtype)
+        return PursuitWorkspace(
             signals=empty_signals(self._tile_rows, problem.columns, True),
             products=aligned_zeros((problem.capacity, width), dtype),
-            pulls=pulls,
-            rests=rests,
-            floors=floors,
-            mix=np.zeros(n_features, dtype),
-            used=np.zeros(problem.capacity, np.uint32),
-            factor=np.zeros((problem.capacity, problem.capacity)),
+            correlations=correlations,
+            pivots=pivots,
+            least_pivots=least_pivots,
+            packed=np.zeros(n_features, dtype),
+            support=np.zeros(problem.capacity, np.uint32),
+            cholesky=np.zeros((problem.capacity, problem.capacity)),
             weights=np.zeros(problem.capacity),
             steps=np.zeros(problem.capacity),
         )
 
 
-def _careful(problem: Problem) -> Problem:
+def _in_float64(problem: PursuitProblem) -> PursuitProblem:
+    """Return the same problem with float64 columns, and no Gram matrix."""
     columns = np.zeros(problem.columns.shape)
     columns[:, : len(problem.atoms)] = problem.atoms[:, : len(columns)].T
-    return problem._replace(columns=columns, gram=columns[:0], rounding=2.0**-53)
+    return problem._replace(columns=columns, gram=columns[:0], roundoff=FLOAT64_ROUNDOFF)

@@ -1,4 +1,4 @@
-"""Coding and learning by matrix products alone, in array-API code.
+"""Solvers that work by matrix products alone, in array-API code.
 
-It serves arrays on a GPU, and dictionaries that are too large for a Gram matrix.
+They serve arrays on a GPU, and dictionaries that are too large for a Gram matrix.
 """

@@ -8,13 +8,13 @@ from pauca.sparse.solvers.kernels.active_set import append, empty_set, remove, s
 @njit
 def add_atom(active, size, atom, gram):
     for i in range(size):
-        active.given[i] = gram[active.atoms[i], atom]
+        active.rhs[i] = gram[active.atoms[i], atom]
     append(active, size, atom, gram[atom, atom] - solve(active, size))
 
 
 @njit
-def solve_then_remove(active, size, place):
-    return solve(active, size) - remove(active, size, place)
+def solve_then_remove(active, size, index):
+    return solve(active, size) - remove(active, size, index)
 
 
 def test_factor_tracks_the_inverse_as_atoms_come_and_go():
@@ -29,7 +29,7 @@ def test_factor_tracks_the_inverse_as_atoms_come_and_go():
             )
             size += 1
         while size > wanted:
-            active.given[:size] = target[active.atoms[:size]]
+            active.rhs[:size] = target[active.atoms[:size]]
             energy = solve_then_remove(active, size, random.integers(size))
             size -= 1
             used = active.atoms[:size]
