@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from pauca.streams.shards import Chunk, Held, Shard, Sparse, Stored, is_dask, naming
+from pauca._core.errors import naming
+from pauca.streams.shards import Chunk, Held, Shard, Sparse, Stored, is_dask
 
 SUFFIXES = (".npy", ".parquet")
 _SPARSE = ".npz"

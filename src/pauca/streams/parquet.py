@@ -12,7 +12,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from pauca.streams.shards import Shard, clipped, naming, numbers_in
+from pauca._core.errors import naming
+from pauca.streams.shards import Shard, clipped, numbers_in
 
 try:
     import pyarrow as pa

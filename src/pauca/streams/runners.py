@@ -14,8 +14,8 @@ from functools import partial
 from itertools import chain, cycle, repeat
 from typing import Any
 
+from pauca._core.errors import naming
 from pauca._core.workers import Workers, threads_limited
-from pauca.streams.shards import naming
 from pauca.streams.source import Part, Source
 
 Scheduler = Any

@@ -1,13 +1,14 @@
 """Recipes for reading rows. They are small, so a cluster's workers can fetch their own data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
+
+from pauca._core.errors import naming
 
 
 @dataclass(frozen=True)
@@ -161,21 +162,6 @@ def joined(blocks: Sequence[Any]) -> Any:
     import narwhals as nw
 
     return nw.concat([nw.from_native(block) for block in blocks]).to_native()
-
-
-@contextmanager
-def naming(name: object) -> Iterator[None]:
-    """Say where bad input came from."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from error
-    except OSError as error:
-        if error.filename:
-            raise
-        if error.errno is None:  # which is how pyarrow reports damage
-            raise ValueError(f"{name}: it is damaged ({error})") from error
-        raise OSError(error.errno, error.strerror, str(name)) from error
 
 
 def _in_blocks(runs: np.ndarray, block_rows: int) -> Iterator[np.ndarray]:
