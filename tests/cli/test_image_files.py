@@ -141,7 +141,9 @@ def test_a_format_that_would_lose_slices_or_bands_is_refused(run, name, cause):
     assert len(list(read_frames(Path("in.tif")))) == {"hyperstack": 4, "infrared": 2}[name]
 
 
-@pytest.mark.parametrize(("dtype", "no_data"), [("f4", -9999), ("i2", -32768), ("u1", 0), ("f4", np.nan)])
+@pytest.mark.parametrize(
+    ("dtype", "no_data"), [("f4", -9999), ("i2", -32768), ("u1", 0), ("f4", np.nan)]
+)
 def test_a_maps_pixels_with_no_data_stay_and_mislead_nothing(run, dtype, no_data):
     pixels, _ = noisy((40, 48), dtype)
     level = pixels.mean()

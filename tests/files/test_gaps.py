@@ -204,7 +204,11 @@ def days(random, form):
         ("v1", lambda random: days(random, "%Y%m%d%H%M%S"), "date"),
         ("visit_date", lambda random: days(random, "%y%m%d"), "date"),
         ("visit", lambda random: days(random, "%y%m%d"), "date"),
-        ("time", lambda random: 100 * random.integers(8, 18, N_ROWS) + np.arange(N_ROWS) % 60, "date"),
+        (
+            "time",
+            lambda random: 100 * random.integers(8, 18, N_ROWS) + np.arange(N_ROWS) % 60,
+            "date",
+        ),
         ("time", lambda random: random.integers(300, 900, N_ROWS), "continuous"),
         ("Kundennummer", lambda random: random.integers(10**5, 10**6, N_ROWS), "identifier"),
         ("VisitDate", lambda random: random.integers(43000, 45000, N_ROWS), "date"),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pauca._kernels.jit import routine
-from pauca._kernels.simd import load, store, total, zeros
+from pauca._kernels.simd import load, reduce_sum, store, zeros
 
 LANES = 16
 """Vectors and matrix rows are padded with zeros to a multiple of this: a cache line of float32."""
@@ -52,16 +52,16 @@ def row_dot(matrix: np.ndarray, row: int, vector: np.ndarray, length: int) -> fl
     products = load(matrix, (row, 0), LANES) * load(vector, 0, LANES)
     for start in range(LANES, length, LANES):
         products += load(matrix, (row, start), LANES) * load(vector, start, LANES)
-    return total(products)
+    return reduce_sum(products)
 
 
 @routine
-def squares(vector: np.ndarray, length: int) -> float:
+def squared_norm(vector: np.ndarray, length: int) -> float:
     """Return the squared norm, `vector[:length] @ vector[:length]`."""
     products = zeros(vector, LANES)
     for start in range(0, length, LANES):
         products += load(vector, start, LANES) * load(vector, start, LANES)
-    return total(products)
+    return reduce_sum(products)
 
 
 @routine

@@ -9,7 +9,7 @@ from pauca._kernels.dense import padded
 from pauca._kernels.elementary import exp_neg, log_one_plus
 from pauca._kernels.jit import routine
 from pauca._kernels.lanes import ROWS_PER_VECTOR
-from pauca._kernels.simd import Lanes, root, zeros
+from pauca._kernels.simd import Lanes, sqrt, zeros
 
 _MIN_WEIGHT = 1e-11  # a node that weighs less takes as long as any other, and adds next to nothing
 _STEP_SLOPE = 1e300  # vectors have no comparisons, and a ramp this steep serves as a step
@@ -51,7 +51,7 @@ def softplus_moments(mean: Lanes, var: Lanes, rule: np.ndarray) -> tuple[Lanes, 
     `rule` comes from `gauss_hermite`.
     """
     softplus = sigmoid = sigmoid_derivative = zeros(rule, ROWS_PER_VECTOR)
-    sd = root(max(var, 0.0))
+    sd = sqrt(max(var, 0.0))
     for node in range(rule.shape[1]):
         x = mean + sd * rule[0, node]
         weight = rule[1, node]

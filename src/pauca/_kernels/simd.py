@@ -141,7 +141,7 @@ def store(
 
 
 @_instruction
-def total(_: TypingContext, vector: Vector) -> _Definition:
+def reduce_sum(_: TypingContext, vector: Vector) -> _Definition:
     """Return the sum of the lanes."""
 
     def emit(
@@ -154,7 +154,7 @@ def total(_: TypingContext, vector: Vector) -> _Definition:
 
 
 @_instruction
-def root(_: TypingContext, vector: Vector) -> _Definition:
+def sqrt(_: TypingContext, vector: Vector) -> _Definition:
     """Return the square root of each lane."""
 
     def emit(
@@ -191,7 +191,7 @@ def binary_parts(_: TypingContext, vector: Vector) -> _Definition:
 
 
 @_instruction
-def largest(_: TypingContext, vector: Vector) -> _Definition:
+def reduce_max(_: TypingContext, vector: Vector) -> _Definition:
     """Return the largest lane."""
 
     def emit(
@@ -206,7 +206,7 @@ def largest(_: TypingContext, vector: Vector) -> _Definition:
 
 
 @_instruction
-def tagged(
+def argmax_keys(
     _: TypingContext, vector: Vector, first: types.Integer, mask: types.Integer
 ) -> _Definition:
     """Return integers that sort as the positive lanes do in float32, with indices in their `mask`.

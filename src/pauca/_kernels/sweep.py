@@ -20,8 +20,9 @@ _PIVOTS_PER_LOGARITHM = 8  # logarithms are slow, but a longer product of pivots
 def sweep(work: np.ndarray, size: int, pivots: int, column: np.ndarray) -> Lanes:
     """Turn the lower triangle of [[A, B'], [B, C]] into that of [[-1/A, .], [B/A, C - B/A B']].
 
-    `work` has at least the shape (size, size, SWEEP_LANES), and A has `pivots` rows. `column` is scratch
-    of shape (size, SWEEP_LANES). Return A's log-determinant, which is NaN unless A is positive definite.
+    `work` has at least the shape (size, size, SWEEP_LANES), and A has `pivots` rows. `column` is
+    scratch of shape (size, SWEEP_LANES). Return A's log-determinant, which is NaN unless A is
+    positive definite.
     """
     log_det = zeros(work, SWEEP_LANES)
     product = log_det + 1

@@ -18,7 +18,7 @@ import numpy as np
 from pauca._kernels.elementary import exp_neg
 from pauca._kernels.jit import kernel, routine
 from pauca._kernels.lanes import ROWS_PER_VECTOR, add, gather, get, put, scatter
-from pauca._kernels.simd import Lanes, load, root, store, zeros
+from pauca._kernels.simd import Lanes, load, sqrt, store, zeros
 
 
 class InputMoments(NamedTuple):
@@ -164,7 +164,7 @@ def _load_rows(
             variance = variance + cross_cov * B[i, a]
 
         inverse_g = 1 / (1 + 2 * variance)
-        f = exp_neg(m * m * inverse_g) * root(inverse_g)
+        f = exp_neg(m * m * inverse_g) * sqrt(inverse_g)
         put(units.m, i, m)
         put(units.g, i, 1 + 2 * variance)
         put(units.f, i, f)
@@ -187,7 +187,7 @@ def _unit_pair(
     inverse_det = 1 / (get(units.g, i) * get(units.g, j) - K_ij * K_ij)
     u_i = (get(units.g, j) * m_i - K_ij * m_j) * inverse_det
     u_j = (get(units.g, i) * m_j - K_ij * m_i) * inverse_det
-    return exp_neg(u_i * m_i + u_j * m_j) * root(inverse_det), inverse_det, u_i, u_j, K_ij
+    return exp_neg(u_i * m_i + u_j * m_j) * sqrt(inverse_det), inverse_det, u_i, u_j, K_ij
 
 
 @routine

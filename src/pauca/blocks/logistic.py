@@ -15,8 +15,8 @@ from pauca._kernels.elementary import exp_neg, logarithm
 from pauca._kernels.jit import kernel, routine
 from pauca._kernels.lanes import ROWS_PER_VECTOR, gather, get, put, scatter, scratch_vectors
 from pauca._kernels.quadrature import flatten_padded, gauss_hermite, softplus_moments, unflatten
-from pauca._kernels.simd import Lanes, largest, load, store, zeros
-from pauca.blocks.matrices import broadcast_to, broadcast_shapes
+from pauca._kernels.simd import Lanes, load, reduce_max, store, zeros
+from pauca.blocks.matrices import broadcast_shapes, broadcast_to
 from pauca.blocks.messages import Moments
 
 _N_NODES = 32  # more take longer, and fewer lose accuracy for logits of large variance
@@ -73,7 +73,7 @@ def _optimise_bound(
             for i in range(size):
                 change = max(change, abs(get(target, i) - get(p, i)))
                 mean_variance += get(cov, i * size + i) * get(target, i)
-            if not largest(change) > _TOLERANCE:
+            if not reduce_max(change) > _TOLERANCE:
                 break
 
             # The change falls at most this steeply, so the step cannot overshoot.

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from pauca.blocks.block import BlockLike, ParentSlopes, WiringError
 from pauca.blocks.linear import Linear
 from pauca.blocks.matrices import (
-    broadcast_to,
     broadcast_shapes,
+    broadcast_to,
     diagonal,
     matvec,
     plus_diagonal,

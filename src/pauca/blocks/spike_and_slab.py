@@ -29,7 +29,7 @@ from pauca.blocks.term import Step, Variable, variable_shape
 _ZERO = Moments(np.zeros(()))  # the slab's prior mean
 
 
-class Slab(NamedTuple):
+class SlabPosterior(NamedTuple):
     """Each unit is on with this inclusion probability, and then has this mean and variance."""
 
     chance: np.ndarray
@@ -85,7 +85,7 @@ class SpikeAndSlab(Variable):
         self.check()
         values = np.full(self.shape, start, np.float64)
         is_on = (values != 0).astype(np.float64)
-        self.posterior = Slab(is_on, values, np.full(self.shape, START_VARIANCE))
+        self.posterior = SlabPosterior(is_on, values, np.full(self.shape, START_VARIANCE))
 
     def check(self) -> None:
         super().check()
@@ -133,9 +133,11 @@ class SpikeAndSlab(Variable):
         updated = _update_units(units, as_kernel_array(by_cov.reshape(-1, size, size)))
         inclusion, mean = updated.reshape(2, *self.shape)
 
-        def step(sizes: np.ndarray) -> Slab:
+        def step(sizes: np.ndarray) -> SlabPosterior:
             fields = zip(old, (inclusion, mean, var), strict=True)
-            return Slab(*((1 - sizes[..., None]) * a + sizes[..., None] * b for a, b in fields))
+            return SlabPosterior(
+                *((1 - sizes[..., None]) * a + sizes[..., None] * b for a, b in fields)
+            )
 
         return step
 

@@ -5,11 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca.cli.factors import FILES, write_study
+from pauca.cli.options import Jobs
+from pauca.cli.terminal import say, write_page
 from pauca.files.outputs import check_outputs
 from pauca.saving.atomic import replacing_all
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
 from pauca.cli.learn import MaxError, NonZeros
+from pauca.cli.options import DeviceName, Jobs, Scheduler
+from pauca.cli.tables import read_file, reads_tables
+from pauca.cli.terminal import note, say
 from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, TABLE, has_suffix
 from pauca.files.tables.dialect import Dialect
 
 if TYPE_CHECKING:
-    import numpy as np
+    pass
 
 _BLOCK_CELLS = 2**24  # of patches or of their codes, which bounds the memory for a large image
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
+from pauca.cli.options import Chosen, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.tables import declare_columns, read_file, reads_tables
+from pauca.cli.terminal import note, say, say_table, write_page
 from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.tables.dialect import Dialect
 
@@ -68,8 +68,8 @@ def factors(
       pauca factors survey.csv -o results --columns q1:q25 --factors 5
     """
     from pauca._core.progress import progress
-    from pauca.files.tables.shards import frame_reader, open_shards, representative_rows
     from pauca.files.tables.declaring import ColumnChoices
+    from pauca.files.tables.shards import frame_reader, open_shards, representative_rows
     from pauca.files.tables.writing import write_table
     from pauca.reports.factor_study import MOST_COLUMNS, scores_of, study
     from pauca.streams.applying import check_output, stream
@@ -99,7 +99,9 @@ def factors(
     rows: Any = shards.through(spellings.unified) if shards else spellings.unified(table.frame)
     rotation_name = None if rotation == "none" else rotation.value
     with naming(table_file), progress("Fitting") as advance:
-        found = study(rows, declared, n_factors, rotation_name, not linear, seed, jobs, advance, scheduler)
+        found = study(
+            rows, declared, n_factors, rotation_name, not linear, seed, jobs, advance, scheduler
+        )
     spellings.spare(found.identifiers())  # two that differ only in case name different rows
     found.frame = found.frame if shards else spellings.unified(table.frame)
     _summarise(found)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
+from pauca.cli.options import Chosen, Ignored, Jobs, Scheduler, Seed, Types
+from pauca.cli.tables import declare_columns, read_file, reads_tables
+from pauca.cli.terminal import note, say, say_table
 from pauca.files.outputs import check_outputs, replacing_results
 from pauca.files.suffixes import ARRAY, PARQUET, has_suffix, with_ending
 from pauca.files.tables.dialect import Dialect
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pauca.files.tables import TableFile
+    from pauca.files.tables.declaring import ColumnChoices
     from pauca.files.tables.filling import BlockFiller, Preparation
     from pauca.files.tables.table import Fills
-    from pauca.files.tables.declaring import ColumnChoices
     from pauca.imputation.estimator import Imputer
     from pauca.streams.source import Source
 
@@ -78,8 +78,8 @@ def impute(
       pauca impute survey.xlsx -o filled.xlsx --interval 0.9 --draws 20
       pauca impute shards/ -o filled/ --scheduler tcp://localhost:8786
     """
-    from pauca.files.tables.shards import frame_reader, open_shards, representative_rows
     from pauca.files.tables.declaring import ColumnChoices
+    from pauca.files.tables.shards import open_shards
     from pauca.imputation.estimator import MODELS, MOST_COLUMNS, Imputer
 
     if interval is not None and not 0 < interval < 1:

@@ -8,19 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
+from pauca.cli.options import DeviceName, Jobs, Scheduler, Seed
+from pauca.cli.tables import read_file, reads_tables
+from pauca.cli.terminal import check_report, note, say, write_page
 from pauca.files.outputs import check_outputs
 from pauca.files.suffixes import ARRAY, IMAGE, TABLE, has_suffix
 from pauca.files.tables.dialect import Dialect
 from pauca.saving.atomic import replacing_all
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from pauca.images import PatchRecipe
+    pass
 
 _SIZE = 12  # pixels, as in Olshausen and Field's experiments
 _PATCHES = 200_000  # learning mostly converges before it has seen them all
@@ -91,8 +89,8 @@ def learn(
     """
     import numpy as np
 
-    from pauca.files.images import find_images, read_frames
     from pauca._core.progress import progress
+    from pauca.files.images import find_images, read_frames
     from pauca.files.images.patches import sample_patches
     from pauca.files.tables.shards import only_signals, open_shards
     from pauca.files.tables.signals import signal_columns

@@ -9,9 +9,9 @@ from typing import Annotated, cast
 from typer import Argument, Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
+from pauca.cli.options import Ignored
+from pauca.cli.tables import read_file, reads_tables
+from pauca.cli.terminal import check_report, say, say_table, write_page
 from pauca.files.outputs import check_outputs
 from pauca.files.tables.dialect import Dialect, named
 from pauca.saving.atomic import replacing_all

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
-from pauca.cli.tables import Sheet, declare_columns, read_file, reads_tables
 from pauca._core.text import counted
+from pauca.cli.options import Jobs
+from pauca.cli.tables import Sheet
+from pauca.cli.terminal import say
 from pauca.files.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -88,7 +88,11 @@ def inpaint(
 
 
 def _restore(
-    path: Path, variable: str | None, output: Path, restore: Callable[..., np.ndarray], repainted: np.ndarray | bool = False
+    path: Path,
+    variable: str | None,
+    output: Path,
+    restore: Callable[..., np.ndarray],
+    repainted: np.ndarray | bool = False,
 ) -> None:
     """Restore each band of each frame alone. `restore` takes one, and `verbose`."""
     from pauca._core.progress import progress

@@ -12,13 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 from typer import Option
 
 from pauca._core.errors import naming
-from pauca.cli.options import Chosen, DeviceName, Ignored, Jobs, Scheduler, Seed, Types
-from pauca.cli.terminal import check_report, note, say, say_table, write_page
+from pauca.cli.terminal import note
 from pauca.files.tables.dialect import SEPARATORS, Dialect
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from pauca.files.tables import TableFile
     from pauca.files.tables.declaring import ColumnChoices
     from pauca.files.tables.labels import Spellings

@@ -1,9 +1,7 @@
 """What the commands share: plain one-line messages, and checks on where they write."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
 import typer
 

@@ -7,7 +7,7 @@ vectors may run over the edge. A patch is known by the flat index of its top lef
 import numpy as np
 
 from pauca._kernels.jit import kernel
-from pauca._kernels.simd import load, store, tagged, zeros
+from pauca._kernels.simd import argmax_keys, load, store, zeros
 
 # Block matching compares this many neighbouring candidates at once, in the lanes of a vector.
 _CANDIDATES_PER_VECTOR = 32
@@ -55,8 +55,8 @@ def match_patches(
                             upper = upper + upper_error * upper_error
                             lower = lower + lower_error * lower_error
                 index = row * side + start
-                store(keys, index, tagged(upper, index, _INDEX_MASK))
-                store(keys, index + side, tagged(lower, index + side, _INDEX_MASK))
+                store(keys, index, argmax_keys(upper, index, _INDEX_MASK))
+                store(keys, index + side, argmax_keys(lower, index + side, _INDEX_MASK))
 
         # A negative key keeps the reference in its own group, however many patches tie with it.
         own_index = (y - top) * side + x - left

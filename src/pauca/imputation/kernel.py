@@ -12,7 +12,7 @@ import numpy as np
 from pauca._kernels.dense import aligned_zeros, padded
 from pauca._kernels.elementary import exp_neg, logarithm
 from pauca._kernels.jit import kernel, routine
-from pauca._kernels.simd import largest, load, store, total, zeros
+from pauca._kernels.simd import load, reduce_max, reduce_sum, store, zeros
 from pauca._kernels.sweep import SWEEP_LANES, sweep
 from pauca.imputation.coordinates import ColumnLayout, Coordinates
 
@@ -251,7 +251,7 @@ def _condition(rows: Coordinates, n: int, model: MixtureLanes, work: Workspace) 
             if level >= 0:
                 log_joint += load(model.level_log_probabilities, (level, first), SWEEP_LANES)
         store(responsibilities, first, log_joint)
-        top = max(top, largest(log_joint))
+        top = max(top, reduce_max(log_joint))
 
     sums = zeros(responsibilities, SWEEP_LANES)
     for first in range(0, len(responsibilities), SWEEP_LANES):
@@ -259,7 +259,9 @@ def _condition(rows: Coordinates, n: int, model: MixtureLanes, work: Workspace) 
         sums += load(responsibilities, first, SWEEP_LANES)
     for first in range(0, len(responsibilities), SWEEP_LANES):
         store(
-            responsibilities, first, load(responsibilities, first, SWEEP_LANES) * (1 / total(sums))
+            responsibilities,
+            first,
+            load(responsibilities, first, SWEEP_LANES) * (1 / reduce_sum(sums)),
         )
     return n_gaps
 

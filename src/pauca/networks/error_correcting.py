@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from pauca._core.checks import require_number
 from pauca.networks.base import BLOCK_ROWS, OnlineNetwork
 from pauca.penalties import Penalty
-from pauca.sparse.learning.start import default_alpha, spread_of, unit_rows
+from pauca.sparse.learning.initialisation import default_alpha, robust_scale, unit_rows
 from pauca.sparse.solvers.goal import Goal
 
 # More steps than this for every pattern are surely a mistake, and would never seem to finish.
@@ -125,7 +125,7 @@ class ErrorCorrecting(OnlineNetwork):
 
     def _learn(self, rows: np.ndarray) -> None:
         if self.alpha is None and not self.alpha_:  # from the first rows that are not all zero
-            self.alpha_ = default_alpha(spread_of(rows), rows.shape[1], self._goal().penalty)
+            self.alpha_ = default_alpha(robust_scale(rows), rows.shape[1], self._goal().penalty)
 
         for batch in np.split(rows, range(self.batch_size, len(rows), self.batch_size)):
             activities = self._respond(batch)

@@ -32,7 +32,7 @@ from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Learned
 from pauca.sparse.arrays import Array, Rows
 from pauca.sparse.coding import codes_for, total_objective
-from pauca.sparse.learning import start
+from pauca.sparse.learning import initialisation
 from pauca.sparse.learning.fitting import DictionaryFit, DictionaryFitState
 from pauca.sparse.learning.learner import Learner, LearnerConfig
 from pauca.sparse.learning.schedule import Schedule
@@ -280,7 +280,7 @@ class SparseCoding(Transformer):
             self._set_new_dictionary(X, rows, alpha, atoms)
         else:
             self.alpha_ = alpha
-            self.components_ = _converted_like(self.components_, start.unit_rows(atoms))
+            self.components_ = _converted_like(self.components_, initialisation.unit_rows(atoms))
 
         if learner.rows_seen >= _ROWS_PER_ATOM_TO_WARN * len(atoms) and self._every_code_is_zero():
             self._warn_of_zero_codes()
@@ -367,7 +367,7 @@ class SparseCoding(Transformer):
 
         With `random` the state is a new one, and otherwise it is the model's own.
         """
-        peak = start.checked_largest_magnitude(X, workers)
+        peak = initialisation.checked_largest_magnitude(X, workers)
         if random is None:
             goal = self._fitted_goal()
             state = self._learner_state
@@ -375,16 +375,18 @@ class SparseCoding(Transformer):
             if not peak and np.isnan(on_host(X)).all():
                 raise ValueError("X holds nothing but gaps, so there is nothing to learn")
             goal = self._goal()
-            scale = start.spread_of(X)
+            scale = initialisation.robust_scale(X)
             if goal.alpha is None and not goal.is_greedy:
-                goal = replace(goal, alpha=start.default_alpha(scale, X.shape[1], goal.penalty))
+                goal = replace(
+                    goal, alpha=initialisation.default_alpha(scale, X.shape[1], goal.penalty)
+                )
             state = LearnerState.initial(self._first_atoms(X, random), scale or goal.alpha or 1.0)
-        start.require_range(peak, state.scale)
+        initialisation.require_range(peak, state.scale)
 
         scaled_goal = goal.in_units_of(state.scale)
         config = LearnerConfig(
             goal=scaled_goal,
-            max_row_norm=start.max_row_norm(X, state.scale, scaled_goal),
+            max_row_norm=initialisation.max_row_norm(X, state.scale, scaled_goal),
             positive_atoms=self.positive_atoms,
             device=self._working_device(X),
         )
@@ -398,7 +400,7 @@ class SparseCoding(Transformer):
         for stale in "recipe_", "learning_curve_":
             self.__dict__.pop(stale, None)
 
-        atoms = start.unit_rows(atoms).astype(result_dtype(on_host(rows[:1, :])))
+        atoms = initialisation.unit_rows(atoms).astype(result_dtype(on_host(rows[:1, :])))
         device = Device.of(X)
         self.alpha_ = alpha
         self.components_ = device.put(atoms) if device else atoms
@@ -425,12 +427,12 @@ class SparseCoding(Transformer):
     def _first_atoms(self, X: Array, random: np.random.RandomState) -> np.ndarray:
         """Return the (atoms, features) unit atoms from which learning starts."""
         if self.dict_init is not None:
-            return start.given_atoms(
+            return initialisation.given_atoms(
                 self.dict_init, self.n_components, X.shape[1], self.positive_atoms
             )
         n_atoms = self.n_components or X.shape[1]
         require_number(n_atoms, "n_components", 1, _MAX_ATOMS, kind=Integral)
-        return start.sampled_atoms(X, n_atoms, self.positive_atoms, random)
+        return initialisation.sampled_atoms(X, n_atoms, self.positive_atoms, random)
 
     def _checked_rows(self, X: Rows, fresh: bool = False) -> Array:
         """Return `X` as a matrix, which must have the fitted columns unless the fit is `fresh`."""

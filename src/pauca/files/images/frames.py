@@ -52,9 +52,13 @@ class Frame:
             if not is_void.any():
                 pixels[..., band] = change(shades)
             elif not is_void.all():
-                nearest = distance_transform_edt(is_void, return_distances=False, return_indices=True)
+                nearest = distance_transform_edt(
+                    is_void, return_distances=False, return_indices=True
+                )
                 new = change(shades[tuple(nearest)])
-                pixels[..., band] = np.where((is_void & ~np.asarray(repainted))[..., None], shades, new)
+                pixels[..., band] = np.where(
+                    (is_void & ~np.asarray(repainted))[..., None], shades, new
+                )
         return replace(self, pixels=pixels)
 
     def as_shown(self) -> Iterator[np.ndarray]:

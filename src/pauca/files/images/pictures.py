@@ -112,7 +112,13 @@ def write_picture(path: Path, pixels: np.ndarray, notes: dict[str, Any]) -> None
     image = Image.fromarray(without_lone_channel(pixels))
     with replacing(path) as file:
         image.save(
-            file, format_of(path), quality=_JPEG_QUALITY, subsampling=0, lossless=True, exact=True, **notes
+            file,
+            format_of(path),
+            quality=_JPEG_QUALITY,
+            subsampling=0,
+            lossless=True,
+            exact=True,
+            **notes,
         )
 
 

@@ -157,7 +157,9 @@ def _frame(pixels: np.ndarray, page: Any) -> Frame:
     )
     no_data = page.nodata if "GDAL_NODATA" in page.tags else np.nan
     zero_is_white = page.photometric == PHOTOMETRIC.MINISWHITE
-    return Frame(pixels, _is_rgb(page), alpha, kind == EXTRASAMPLE.ASSOCALPHA, zero_is_white, no_data)
+    return Frame(
+        pixels, _is_rgb(page), alpha, kind == EXTRASAMPLE.ASSOCALPHA, zero_is_white, no_data
+    )
 
 
 def _is_rgb(page: Any) -> bool:

@@ -96,7 +96,10 @@ def parse_columns(grid: Grid, dialect: Dialect) -> dict[str, Any]:
     if _may_have_row_names(outline) and len(first.distinct) == len(outline.rows) and len(names) > 1:
         carried = {names[0]: "identifier"}
     measured = columns[len(carried) :]
-    evidence = [*examples, *(text for column in measured if column.is_numeric() for text in column.texts)]
+    evidence = [
+        *examples,
+        *(text for column in measured if column.is_numeric() for text in column.texts),
+    ]
     decimal = dialect.decimal or numbers.decimal_mark(evidence, grid.usual_decimal)
     for column in measured:
         if column.values is None:

@@ -19,7 +19,9 @@ class ColumnChoices(NamedTuple):
     ignored: Sequence[str] | None
 
 
-def declared_types(table: TableFile, spellings: Spellings, choices: ColumnChoices) -> dict[str, Any]:
+def declared_types(
+    table: TableFile, spellings: Spellings, choices: ColumnChoices
+) -> dict[str, Any]:
     """Return the types that need not be inferred, and refuse any other column that is in doubt."""
     frame = spellings.unified(table.frame)
     kept = set(named(frame, choices.chosen) if choices.chosen else frame)
@@ -29,7 +31,9 @@ def declared_types(table: TableFile, spellings: Spellings, choices: ColumnChoice
         names, equals, text = entry.rpartition("=")
         if not equals:
             raise ValueError(f"--type needs a name and a type, as in age=continuous; got {entry!r}")
-        declared |= {name: _declaration(text.strip(), frame, name) for name in named(frame, [names])}
+        declared |= {
+            name: _declaration(text.strip(), frame, name) for name in named(frame, [names])
+        }
     table.require_clear(set(frame) - set(declared), ". Or give the column a --type, or --ignore it")
     return declared
 

@@ -48,7 +48,11 @@ class _Tally:
         if cells.dtype == np.float32:  # so that -9999.9 keeps its digits
             self.values = values = _widened(values)
         lows = set(_ways_apart(-values[::-1], counts[::-1]))
-        if len(values) > _TAIL_CELLS and values[0] < 0 <= values[1] and counts[0] > _TOWER * counts[1]:
+        if (
+            len(values) > _TAIL_CELLS
+            and values[0] < 0 <= values[1]
+            and counts[0] > _TOWER * counts[1]
+        ):
             lows.add(1)  # its sign sets this pile apart, however near it lies
         start = max(lows, default=0)
         highs = [len(values) - n for n in _ways_apart(values[start:], counts[start:])]
@@ -84,8 +88,8 @@ class _Tally:
         index = int(self.values.searchsorted(value))
         is_lone = len(self.values) < 3 or (index == 0 and value < 0 <= self.values[1])
         is_inside = 0 < index < len(self.values) - 1
-        towers = (
-            is_inside and self.counts[index] > _TOWER * (1 + self.counts[[index - 1, index + 1]].max())
+        towers = is_inside and self.counts[index] > _TOWER * (
+            1 + self.counts[[index - 1, index + 1]].max()
         )
         return is_lone or towers or any(each.value == value for each in self.outliers)
 

@@ -17,7 +17,8 @@ _SAMPLE_ROWS = 300  # enough to show which labels recur
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median|summe|gesamt):?", re.IGNORECASE)
 # These might also name a person or a state, so they count only next to a summary.
 _STATISTIC = re.compile(
-    r"%? ?(n|count|min\w*|max\w*|range|se|sem|r?sd|st\w*\.? ?(dev|err)\w*\.?|std|var\w*|cv) ?\(?%?\)?:?",
+    r"%? ?(n|count|min\w*|max\w*|range|se|sem|r?sd|st\w*\.? ?(dev|err)\w*\.?|std|var\w*|cv)"
+    r" ?\(?%?\)?:?",
     re.IGNORECASE,
 )
 _SUBTOTAL = re.compile(r".+ total|sub-?total.*", re.IGNORECASE)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from operator import itemgetter, methodcaller
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,11 +26,13 @@ _SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 2**22
 _MOST_SPELLINGS = 1000  # as many labels as the imputer takes in a column
 
-Block = np.ndarray | pd.DataFrame
+Block: TypeAlias = np.ndarray | pd.DataFrame
 Say = Callable[[str], None]
 
 
-def open_shards(paths: list[Path], dialect: Dialect, scheduler: Scheduler, say: Say) -> Source | None:
+def open_shards(
+    paths: list[Path], dialect: Dialect, scheduler: Scheduler, say: Say
+) -> Source | None:
     """Open arrays, parquet shards or a long parquet file. Return None for any other input."""
     if not all(map(_holds_shards, paths)):
         return None
@@ -64,7 +67,9 @@ def only_signals(source: Source, dialect: Dialect, wanted: list[str] | None, say
     return frames.through(methodcaller("to_numpy")) if dialect.missing else source
 
 
-def representative_rows(frames: Source, dialect: Dialect, scheduler: Scheduler, say: Say) -> TableFile:
+def representative_rows(
+    frames: Source, dialect: Dialect, scheduler: Scheduler, say: Say
+) -> TableFile:
     """Return rows that stand for the source's columns, as they show every label and extreme."""
     from pauca.tables.sampling import sample_source
 
@@ -78,7 +83,9 @@ def representative_rows(frames: Source, dialect: Dialect, scheduler: Scheduler, 
 
 
 def _holds_shards(path: Path) -> bool:
-    return any(has_suffix(each, SUFFIXES) for each in (path.rglob("*") if path.is_dir() else [path]))
+    return any(
+        has_suffix(each, SUFFIXES) for each in (path.rglob("*") if path.is_dir() else [path])
+    )
 
 
 def _sample_size(source: Source) -> int:

@@ -9,8 +9,10 @@ from pauca.files.tables.table import TableFile
 from pauca.tables.codes import numbers_rows
 
 
-def signal_columns(table: TableFile, wanted: list[str] | None, say: Callable[[str], None]) -> pd.DataFrame:
-    """Return the wanted columns, or else all that hold measurements, and say which were left out."""
+def signal_columns(
+    table: TableFile, wanted: list[str] | None, say: Callable[[str], None]
+) -> pd.DataFrame:
+    """Return the wanted columns, or else all of measurements, and say which were left out."""
     frame = table.frame
     table.require_clear(set(wanted or frame))
     numbers = frame.select_dtypes("number", exclude="timedelta").astype(float)

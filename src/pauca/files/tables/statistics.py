@@ -95,7 +95,13 @@ def read(content: bytes, suffix: str, dialect: Dialect) -> StatisticsTable:
         elif is_nominal and _are_scattered(cells):
             column_types[name] = "categorical" if cells.nunique() <= MOST_LEVELS else "identifier"
         columns[name] = cells
-    return StatisticsTable(frame=pd.DataFrame(columns), content=content, suffix=suffix, codes=codes, column_types=column_types)
+    return StatisticsTable(
+        frame=pd.DataFrame(columns),
+        content=content,
+        suffix=suffix,
+        codes=codes,
+        column_types=column_types,
+    )
 
 
 def _typed(cells: pd.Series, stored_type: str) -> pd.Series:
@@ -116,7 +122,7 @@ def _codes_of_labels(cells: pd.Series, labels: Mapping[Any, str]) -> dict[str, A
 
 
 def _are_scattered(cells: pd.Series) -> bool:
-    """Return whether whole numbers lie far apart. SPSS calls many plain scales nominal by itself."""
+    """Return whether whole numbers lie far apart, as SPSS calls plain scales nominal too."""
     if cells.dtype.kind not in "iuf" or cells.nunique() < 3 or (cells.dropna() % 1).any():
         return False
     return bool(cells.max() - cells.min() > _SPARSENESS * cells.nunique())

@@ -19,7 +19,7 @@ from pauca.sparse.arrays import Rows
 from pauca.sparse.bayesian.network import SpikeAndSlabNetwork, unshrunk_lasso
 from pauca.sparse.bayesian.search import LEAST_NORM, fit_and_prune
 from pauca.sparse.estimator import SparseCoding
-from pauca.sparse.learning.start import spread_of
+from pauca.sparse.learning.initialisation import robust_scale
 from pauca.streams.applying import mean_score, streamable
 from pauca.streams.source import is_streamed
 from pauca.transformer import Transformer
@@ -139,7 +139,7 @@ class BayesianSparseCoding(Transformer):
             n_atoms = min(_DEFAULT_ATOMS_PER_FEATURE * rows.shape[1], _MAX_ATOMS)
         require_number(n_atoms, "n_components", 1, _MAX_ATOMS, Integral)
 
-        scale = spread_of(rows)
+        scale = robust_scale(rows)
         if not scale:
             raise ValueError("X holds nothing but zeros and gaps, so there is nothing to learn")
         mean = _offset(rows, scale)

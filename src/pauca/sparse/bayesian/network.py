@@ -13,7 +13,7 @@ from scipy.special import expit
 from pauca.blocks import Gaussian, Model, Regression, SpikeAndSlab
 from pauca.blocks.estimate import Estimate
 from pauca.blocks.matrices import diagonal, invert
-from pauca.blocks.spike_and_slab import Slab
+from pauca.blocks.spike_and_slab import SlabPosterior
 from pauca.sparse.coding import encode
 
 Posteriors = dict[str, Estimate]
@@ -127,7 +127,9 @@ class SpikeAndSlabNetwork:
         for name in "atoms", "odds", "strength":
             posteriors[name] = Estimate(*map(kept, posteriors[name]))
         smaller = SpikeAndSlabNetwork(self.X, posteriors, 0.0)
-        smaller.model.assign(smaller.codes, Slab(kept(probabilities), kept(means), kept(variances)))
+        smaller.model.assign(
+            smaller.codes, SlabPosterior(kept(probabilities), kept(means), kept(variances))
+        )
         return smaller
 
     def reinitialise_rows(self, n_sweeps: int = _RESTART_SWEEPS) -> None:
@@ -146,7 +148,7 @@ class SpikeAndSlabNetwork:
             costs = trial.model.row_costs()
             is_better = (costs < best_costs)[:, None]
             pairs = zip(trial.codes.posterior, best, strict=True)
-            best = Slab(*(np.where(is_better, tried, held) for tried, held in pairs))
+            best = SlabPosterior(*(np.where(is_better, tried, held) for tried, held in pairs))
             best_costs = np.minimum(best_costs, costs)
         self.model.assign(self.codes, best)
 

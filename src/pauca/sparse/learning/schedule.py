@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca.sparse.learning.start import default_alpha
+from pauca.sparse.learning.initialisation import default_alpha
 from pauca.sparse.solvers.goal import Goal
 
 # These were chosen on the benchmarks. A narrower window moves the atoms faster, but more noisily.

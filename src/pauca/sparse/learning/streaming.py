@@ -10,9 +10,9 @@ from sklearn.utils import check_array
 
 from pauca._core.order import Shuffled
 from pauca._core.workers import Workers
+from pauca.sparse.learning.initialisation import largest_magnitude, require_range, unit_rows
 from pauca.sparse.learning.learner import Learner, LearnerConfig
 from pauca.sparse.learning.schedule import Batch
-from pauca.sparse.learning.start import largest_magnitude, require_range, unit_rows
 from pauca.sparse.learning.state import LearnerState
 from pauca.streams import source as sources
 from pauca.streams.runners import Runner

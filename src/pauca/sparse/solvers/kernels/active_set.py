@@ -13,7 +13,7 @@ import numpy as np
 
 from pauca._kernels.dense import LANES, add_scaled, aligned_zeros, combine_rows, padded
 from pauca._kernels.jit import routine
-from pauca._kernels.simd import load, store, total, zeros
+from pauca._kernels.simd import load, reduce_sum, store, zeros
 
 _ROW_PADDING = 8  # one cache line: with an odd number in a row, rows fall in different cache sets
 
@@ -74,10 +74,10 @@ def _solve_into(out: np.ndarray, active: ActiveSet, size: int) -> float:
             c += rhs * load(factor, (row + 2, start), LANES)
             d += rhs * load(factor, (row + 3, start), LANES)
         dots = (  # zero for rows past `size`
-            total(a),
-            total(b) * (row + 1 < size),
-            total(c) * (row + 2 < size),
-            total(d) * (row + 3 < size),
+            reduce_sum(a),
+            reduce_sum(b) * (row + 1 < size),
+            reduce_sum(c) * (row + 2 < size),
+            reduce_sum(d) * (row + 3 < size),
         )
 
         for start in range(0, size, LANES):

@@ -16,7 +16,7 @@ import numpy as np
 
 from pauca._kernels.dense import row_dot
 from pauca._kernels.jit import kernel, routine
-from pauca._kernels.simd import largest, load, only_below, store, tagged, zeros
+from pauca._kernels.simd import argmax_keys, load, only_below, reduce_max, store, zeros
 from pauca.sparse.solvers.kernels.active_set import ActiveSet
 from pauca.sparse.solvers.kernels.lasso_problem import (
     FAILED,
@@ -199,7 +199,7 @@ def _scan(row: LassoRow, size: int, use_gram: bool) -> Vector:
             weights[i] = signals.residual[signals.observed[i]]
 
     mask = index_mask(len(problem.penalties))
-    worst = tagged(zeros(weights, SCAN), -SCAN, 0)
+    worst = argmax_keys(zeros(weights, SCAN), -SCAN, 0)
     for start in range(0, len(problem.penalties), SCAN):
         if use_gram:
             correlations = load(signals.correlations, (row.tile_row, start), SCAN)
@@ -213,7 +213,7 @@ def _scan(row: LassoRow, size: int, use_gram: bool) -> Vector:
         magnitudes = max(correlations, problem.reflection * correlations)
         violations = magnitudes - load(workspace.thresholds, start, SCAN)
         store(workspace.violations, start, violations)
-        worst = max(worst, tagged(violations, start, mask))
+        worst = max(worst, argmax_keys(violations, start, mask))
     return worst
 
 
@@ -227,7 +227,7 @@ def _admit_worst(row: LassoRow, size: int, use_gram: bool) -> tuple[int, int]:
 
     n_entered = 0
     for _ in range(_BASE_CANDIDATES + size // _ACTIVE_ATOMS_PER_CANDIDATE):
-        key = largest(keys)
+        key = reduce_max(keys)
         if key <= 0:
             break
         keys = only_below(keys, key)
@@ -252,7 +252,7 @@ def _admit_borderline(row: LassoRow, size: int, margin: float) -> tuple[int, int
     workspace = row.workspace
     allowed = tolerance(row, size)
     for start in range(0, len(workspace.violations), SCAN):
-        if largest(load(workspace.violations, start, SCAN)) <= -margin:
+        if reduce_max(load(workspace.violations, start, SCAN)) <= -margin:
             continue
         for atom in range(start, start + SCAN):
             if workspace.violations[atom] > -margin:

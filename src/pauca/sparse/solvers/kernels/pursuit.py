@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca._kernels.dense import row_dot, squares
+from pauca._kernels.dense import row_dot
 from pauca._kernels.jit import kernel, routine
-from pauca._kernels.simd import largest, load, store, tagged, zeros
+from pauca._kernels.simd import argmax_keys, load, reduce_max, store, zeros
 from pauca.sparse.solvers.kernels.signals import (
     SCAN,
     Signals,
@@ -223,12 +223,12 @@ def _refresh(row: _PursuitRow) -> int:
 def _rescan(row: _PursuitRow) -> int:
     """Return the key of the atom with the largest gain."""
     workspace = row.workspace
-    best = tagged(zeros(workspace.pivots, SCAN), -SCAN, 0)
+    best = argmax_keys(zeros(workspace.pivots, SCAN), -SCAN, 0)
     for start in range(0, len(workspace.pivots), SCAN):
         correlations = load(workspace.correlations, start, SCAN)
         pivots = load(workspace.pivots, start, SCAN)
         best = max(best, _gain_keys(row, start, correlations, pivots))
-    return largest(best)
+    return reduce_max(best)
 
 
 @routine
@@ -248,7 +248,7 @@ def _add_atom(row: _PursuitRow, size: int, atom: int) -> int:
 
     for i in range(0 if row.use_gram else row.n_observed):
         workspace.packed[i] = problem.atoms[atom, workspace.signals.observed[i]]
-    best = tagged(zeros(workspace.pivots, SCAN), -SCAN, 0)
+    best = argmax_keys(zeros(workspace.pivots, SCAN), -SCAN, 0)
     for start in range(0, len(workspace.pivots), SCAN):
         if row.use_gram:
             products = load(problem.gram, (atom, start), SCAN)
@@ -264,7 +264,7 @@ def _add_atom(row: _PursuitRow, size: int, atom: int) -> int:
         store(workspace.correlations, start, correlations)
         store(workspace.pivots, start, pivots)
         best = max(best, _gain_keys(row, start, correlations, pivots))
-    return largest(best)
+    return reduce_max(best)
 
 
 @routine
@@ -272,7 +272,7 @@ def _gain_keys(row: _PursuitRow, start: int, correlations: Vector, pivots: Vecto
     """Return keys for the atoms from `start` on, by how much each would lower the error."""
     magnitudes = max(correlations, row.problem.reflection * correlations)
     gains = magnitudes * magnitudes / max(pivots, load(row.workspace.least_pivots, start, SCAN))
-    return tagged(gains, start, index_mask(len(row.workspace.pivots)))
+    return argmax_keys(gains, start, index_mask(len(row.workspace.pivots)))
 
 
 @routine
@@ -350,7 +350,7 @@ def _refine_weights(row: _PursuitRow, size: int, squared_norm: float, needs_rss:
     subtract_atoms(
         signals, signals.signal, problem.atoms, workspace.support, workspace.weights, size
     )
-    return squares(signals.residual, len(signals.residual))
+    return squared_norm(signals.residual, len(signals.residual))
 
 
 @routine

@@ -30,7 +30,7 @@ _FLAT_ELASTICITY = 0.2  # x S'(x) / S(x) is 1 for the lasso; below this, a penal
 _QUADRATIC_ELASTICITY = 1.5  # and above this, nearly quadratic
 
 
-def spread_of(X: Array) -> float:
+def robust_scale(X: Array) -> float:
     """Return the data's scale: a robust standard deviation of the cells about their columns' means.
 
     If the columns are constant, it is taken about zero, so the result is 0 only if all of `X` is.
