@@ -123,7 +123,7 @@ def mixture(random):
 
 def sparse(random):
     s = SpikeAndSlab(5, Gaussian(5), Gaussian(1), rows=N, start=random.standard_normal((N, 5)))
-    s.posterior = s.posterior._replace(chance=random.uniform(0.2, 0.8, (N, 5)))
+    s.posterior = s.posterior._replace(inclusion=random.uniform(0.2, 0.8, (N, 5)))
     return Model(read_out(random, s))
 
 

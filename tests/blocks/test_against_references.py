@@ -13,8 +13,8 @@ DRAWS = 20_000
 def draw(variable, random):
     noise = random.standard_normal((DRAWS, *variable.shape))
     if isinstance(variable, blocks.SpikeAndSlab):
-        chance, mean, var = variable.posterior
-        return (random.random(noise.shape) < chance) * (mean + np.sqrt(var) * noise)
+        inclusion, mean, var = variable.posterior
+        return (random.random(noise.shape) < inclusion) * (mean + np.sqrt(var) * noise)
     root = np.linalg.cholesky(variable.moments().cov)
     return variable.mean + (root @ noise[..., None])[..., 0]
 
@@ -122,7 +122,7 @@ def test_slopes_agree_with_finite_differences(model):
         slopes, start = model.slopes(variable), variable.posterior
         weights = model.weights_of(variable)
         slopes = slopes if weights is None else slopes.weighted(weights)
-        for field in ("mean", "variance", "var", "chance"):
+        for field in ("mean", "variance", "var", "inclusion"):
             if not hasattr(start, field):
                 continue
             direction = random.standard_normal(getattr(start, field).shape)
@@ -202,7 +202,7 @@ def test_a_fit_ends_where_no_small_change_helps(model):
                 mean = start.mean + 1e-3 * random.standard_normal(variable.shape)
                 model.assign(variable, variable.posterior_from(mean, nudged[1]))
             elif isinstance(variable, blocks.SpikeAndSlab):
-                model.assign(variable, type(start)(start.chance**1.001, *nudged[1:]))
+                model.assign(variable, type(start)(start.inclusion**1.001, *nudged[1:]))
             elif isinstance(variable, blocks.LogShares):
                 model.assign(variable, type(start)(*nudged))
             assert model.cost() > best - 1e-7, variable

@@ -56,7 +56,7 @@ def row_dot(matrix: np.ndarray, row: int, vector: np.ndarray, length: int) -> fl
 
 
 @routine
-def squared_norm(vector: np.ndarray, length: int) -> float:
+def sum_of_squares(vector: np.ndarray, length: int) -> float:
     """Return the squared norm, `vector[:length] @ vector[:length]`."""
     products = zeros(vector, LANES)
     for start in range(0, length, LANES):

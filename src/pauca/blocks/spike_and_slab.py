@@ -32,7 +32,7 @@ _ZERO = Moments(np.zeros(()))  # the slab's prior mean
 class SlabPosterior(NamedTuple):
     """Each unit is on with this inclusion probability, and then has this mean and variance."""
 
-    chance: np.ndarray
+    inclusion: np.ndarray
     mean: np.ndarray
     var: np.ndarray
 

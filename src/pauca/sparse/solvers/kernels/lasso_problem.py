@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pauca._kernels.dense import squared_norm
+from pauca._kernels.dense import sum_of_squares
 from pauca._kernels.jit import routine
 from pauca.sparse.solvers.kernels.active_set import ActiveSet
 from pauca.sparse.solvers.kernels.signals import (
@@ -77,7 +77,7 @@ def scan_error(row: LassoRow, size: int, use_gram: bool) -> float:
         magnitude = row.norm + l1_norm(row.active.weights, size)
     else:
         residual = row.workspace.signals.residual
-        magnitude = np.sqrt(squared_norm(residual, len(residual)))
+        magnitude = np.sqrt(sum_of_squares(residual, len(residual)))
     n_roundings = len(row.problem.columns) + size + _ROUNDINGS_BESIDE_SUMS
     return n_roundings * FLOAT32_ROUNDOFF * magnitude + np.sqrt(size) * float64_error(row, size)
 

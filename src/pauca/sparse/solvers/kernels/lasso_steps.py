@@ -5,7 +5,7 @@ An atom enters as a constraint does in the dual method of Goldfarb and Idnani (1
 
 import numpy as np
 
-from pauca._kernels.dense import LANES, add_scaled, row_dot, squared_norm
+from pauca._kernels.dense import LANES, add_scaled, row_dot, sum_of_squares
 from pauca._kernels.jit import routine
 from pauca._kernels.simd import load, reduce_max, store, zeros
 from pauca.sparse.solvers.kernels.active_set import ActiveSet, append, refine, remove, solve
@@ -41,7 +41,7 @@ def enter(
     """
     active = row.active
     observed_part = row.workspace.signals.residual  # of the atom, as its check left it
-    diagonal = 1.0 if use_gram else squared_norm(observed_part, len(observed_part))
+    diagonal = 1.0 if use_gram else sum_of_squares(observed_part, len(observed_part))
     diagonal += row.problem.ridges[atom]
     pivot = diagonal - solve(active, size)
 
@@ -128,7 +128,7 @@ def _is_independent(
     Mild pivots can compound, so this bounds all of the factor's new row.
     """
     least_share = _LEAST_GRAM_PIVOT if use_gram else _LEAST_FLOAT64_PIVOT
-    least_pivot = least_share * (diagonal + squared_norm(row.active.solution, size))
+    least_pivot = least_share * (diagonal + sum_of_squares(row.active.solution, size))
     return size < row.problem.capacity and pivot > least_pivot
 
 
@@ -142,7 +142,7 @@ def _reorthogonalise(row: LassoRow, size: int, atom: int) -> float:
     atoms = row.problem.atoms
     residual = row.workspace.signals.residual
     set_residual(row, size, atoms[atom], active.solution)
-    squared_distance = squared_norm(residual, len(residual)) + row.problem.ridges[atom]
+    squared_distance = sum_of_squares(residual, len(residual)) + row.problem.ridges[atom]
     for i in range(size):
         ridge = row.problem.ridges[active.atoms[i]] * active.solution[i]
         active.rhs[i] = row_dot(atoms, active.atoms[i], residual, len(residual)) - ridge

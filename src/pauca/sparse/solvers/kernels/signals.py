@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pauca._kernels.dense import LANES, aligned_zeros, padded, squared_norm
+from pauca._kernels.dense import LANES, aligned_zeros, padded, sum_of_squares
 from pauca._kernels.jit import kernel, routine
 from pauca._kernels.simd import load, reduce_max, store, zeros
 
@@ -72,7 +72,7 @@ def normalise_atoms(
         for i in range(n_features):
             unit[i] = D[atom, i] * inverse_scale
 
-        norm = np.sqrt(squared_norm(unit, len(unit)))
+        norm = np.sqrt(sum_of_squares(unit, len(unit)))
         inverse_norm = 1.0 / norm if norm > 0 else 0.0
         for i in range(n_features):
             unit[i] *= inverse_norm
@@ -121,7 +121,7 @@ def take_row(X: np.ndarray, index: int, tile_row: int, signals: Signals) -> tupl
             signals.mask[i] = X[index, i] == X[index, i]
             signals.observed[n_observed] = i
             n_observed += X[index, i] == X[index, i]  # a branch here could not be predicted
-    return np.sqrt(squared_norm(signals.signal, len(signals.signal))), n_observed
+    return np.sqrt(sum_of_squares(signals.signal, len(signals.signal))), n_observed
 
 
 @routine
