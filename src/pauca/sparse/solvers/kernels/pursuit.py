@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pauca._kernels.dense import row_dot
+from pauca._kernels.dense import row_dot, sum_of_squares
 from pauca._kernels.jit import kernel, routine
 from pauca._kernels.simd import argmax_keys, load, reduce_max, store, zeros
 from pauca.sparse.solvers.kernels.signals import (
@@ -350,7 +350,7 @@ def _refine_weights(row: _PursuitRow, size: int, squared_norm: float, needs_rss:
     subtract_atoms(
         signals, signals.signal, problem.atoms, workspace.support, workspace.weights, size
     )
-    return squared_norm(signals.residual, len(signals.residual))
+    return sum_of_squares(signals.residual, len(signals.residual))
 
 
 @routine
