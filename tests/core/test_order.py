@@ -5,10 +5,10 @@ from pauca._core.order import Shuffled
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 3, 10, 64, 210, 9973])
-def test_every_turn_of_the_cycle_visits_each_row_once(n_rows):
+def test_every_pass_of_the_cycle_visits_each_row_once(n_rows):
     order = Shuffled(n_rows, np.random.RandomState(0))
-    for place in 0, 5, 10**15:
-        assert sorted(order.following(place)(slice(3, 3 + n_rows))) == list(range(n_rows))
+    for position in 0, 5, 10**15:
+        assert sorted(order.following(position)(slice(3, 3 + n_rows))) == list(range(n_rows))
     assert sorted(order.spread(n_rows)(slice(0, n_rows))) == list(range(n_rows))
 
 

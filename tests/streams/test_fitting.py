@@ -200,7 +200,7 @@ def test_a_killed_worker_changes_nothing(client, sharded, monkeypatch):
     assert recovered(atoms, shared.components_) == 32
     assert shared.score(X) == pytest.approx(model.fit(X).score(X), rel=0.005)
 
-    before, submit, calls = set(client.run(os.getpid).values()), runners.Cluster._submitted, []
+    before, submit, calls = set(client.run(os.getpid).values()), runners.Cluster._submit, []
 
     def submit_and_kill(self, *task):
         calls.append(future := submit(self, *task))
@@ -208,13 +208,13 @@ def test_a_killed_worker_changes_nothing(client, sharded, monkeypatch):
             threading.Timer(0.01, os.kill, [min(before), signal.SIGKILL]).start()
         return future
 
-    monkeypatch.setattr(runners.Cluster, "_submitted", submit_and_kill)
+    monkeypatch.setattr(runners.Cluster, "_submit", submit_and_kill)
     assert_array_equal(clone(model).fit(folder, scheduler=client).components_, shared.components_)
     assert min(before) not in client.run(os.getpid).values()
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(runners, "_PATIENCE", 0.6)
+    monkeypatch.setattr(runners, "_WAIT_SECONDS", 0.6)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

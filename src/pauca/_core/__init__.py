@@ -1,1 +1,1 @@
-"""Rows of data: checking them, and the one map-and-add over blocks of them."""
+"""What every model shares: input checks, array libraries, threads, summaries and messages."""

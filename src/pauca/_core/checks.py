@@ -7,20 +7,23 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
+from pauca._core.aliases import AnyArray, RowBlock
 from pauca._core.devices import Device, on_host
 
 RandomStateLike = int | np.random.RandomState | None
-"""What scikit-learn's `random_state` may be."""
+"""A seed or a generator, as scikit-learn's `random_state` takes them."""
 
 
 def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
-    """`values` as a 2-D array of real numbers, in the dtype and layout that it came in."""
+    """Return `values` as a 2-D array of real numbers, in the dtype and layout that it came in."""
     if scipy.sparse.issparse(values):
         raise TypeError(f"{name} is a sparse matrix; pass a dense one, such as {name}.toarray()")
+
     matrix = np.asarray(unmasked(values))
     if matrix.ndim != 2:
         remedy = f"; pass a single row as {name}[None]" if matrix.ndim == 1 else ""
         raise ValueError(f"{name} must have 2 dimensions, but has shape {matrix.shape}{remedy}")
+
     if matrix.dtype == object:
         from pandas import isna  # slow to import, and only a frame's own gaps need it
 
@@ -33,28 +36,37 @@ def as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     return matrix
 
 
-def is_plain(X: Any) -> bool:
-    """Whether it is a matrix of real numbers already, which needs none of the slower checks."""
+def is_plain(X: object) -> bool:
+    """Return whether `X` is a real NumPy matrix already, which needs none of the slower checks."""
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
-def unmasked(values: Any) -> Any:
-    """Turn a masked array's hidden cells into NaN; `np.asarray` would reveal them."""
+def unmasked(values: RowBlock) -> RowBlock:
+    """Return a masked array with NaN in its hidden cells, which `np.asarray` would reveal."""
     return np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values
 
 
-def require_finite(
-    block: np.ndarray, name: str, first_row: int = 0, allow_nan: bool = False
-) -> None:
-    """Name the first bad cell in a block that starts at `first_row`."""
-    if device := Device.of(block):
-        if not device.xp.any(device.xp.isinf(block) if allow_nan else ~device.xp.isfinite(block)):
+def require_finite(block: AnyArray, name: str, first_row: int = 0, allow_nan: bool = False) -> None:
+    """Raise a ValueError that names the first cell to be infinite, or NaN unless that is allowed.
+
+    The block holds the rows of the array called `name` from `first_row` on.
+    """
+    device = Device.of(block)
+    if device is not None:
+        xp = device.xp
+        if not xp.any(xp.isinf(block) if allow_nan else ~xp.isfinite(block)):
             return
         block = on_host(block)
-    finite = np.isfinite(block)
-    if finite.all() or (allow_nan and (finite := ~np.isinf(block)).all()):
+
+    is_valid = np.isfinite(block)
+    if is_valid.all():
         return
-    row, *rest = np.unravel_index(np.argmin(finite), block.shape)
+    if allow_nan:
+        is_valid = ~np.isinf(block)
+        if is_valid.all():
+            return
+
+    row, *rest = np.unravel_index(np.argmin(is_valid), block.shape)
     cell = f"{name}[{', '.join(str(i) for i in (first_row + row, *rest))}]"
     if np.isnan(block[row, *rest]):
         raise ValueError(f"{cell} is NaN; fill in missing values first, or drop their rows")
@@ -62,20 +74,23 @@ def require_finite(
 
 
 def require_number(
-    value: Any, name: str, least: float, most: float = np.inf, kind: Any = Real
+    value: Any, name: str, least: float, most: float = np.inf, kind: type = Real
 ) -> None:
-    if isinstance(value, kind) and least <= value <= most and value != np.inf:
+    """Raise a ValueError unless `value` is a finite `Real` or `Integral` within closed bounds."""
+    is_of_kind = isinstance(value, kind)
+    if is_of_kind and least <= value <= most and value != np.inf:
         return
     noun = "a whole number" if kind is Integral else "a finite number"
     bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
     raise ValueError(f"{name} must be {noun} {bounds}; got {value!r}")
 
 
-def require_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:
+def require_choice(value: object, name: str, choices: tuple[object, ...]) -> None:
+    """Raise a ValueError unless `value` is one of the choices."""
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
 def result_dtype(X: np.ndarray) -> np.dtype:
-    """float32 stays float32, and everything else gives float64."""
+    """Return the dtype of results for `X`: float32 for float32, and float64 for all else."""
     return np.dtype(np.float32 if X.dtype.type is np.float32 else np.float64)

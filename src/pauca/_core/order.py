@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 Picker = Callable[[slice], np.ndarray]
-"""Gives the row numbers for a stretch of a sequence of rows."""
+"""A function from a slice of a sequence of rows to those rows' indices in the data."""
+
+# Multiples of the golden section cover an interval evenly at every length (Knuth's Fibonacci
+# hashing rests on the same fact).
+_GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
 
-def random_from(random_state: Any) -> np.random.RandomState:
-    """For modules that would otherwise load without scikit-learn, which takes a second."""
+def random_from(random_state: int | np.random.RandomState | None) -> np.random.RandomState:
+    """Return scikit-learn's `check_random_state`, putting off its slow import until now."""
     from sklearn.utils import check_random_state
 
     return check_random_state(random_state)
@@ -20,26 +23,31 @@ def random_from(random_state: Any) -> np.random.RandomState:
 class Shuffled:
     """An endless cycle through `n_rows` rows, from a random start.
 
-    It strides by the golden section, so any stretch of it is spread evenly over sorted data.
+    Position i holds row `(start + i * stride) % n_rows`. The stride is near the golden section of
+    `n_rows`, so any stretch of the cycle covers sorted data evenly. It shares no factor with
+    `n_rows`, so each pass visits every row once.
     """
 
     def __init__(self, n_rows: int, random: np.random.RandomState) -> None:
-        self._n_rows, self._random = n_rows, random
+        self._n_rows = n_rows
+        self._random = random
         self._start = int(random.randint(n_rows, dtype=np.int64))
-        self._stride = round(n_rows * (math.sqrt(5) - 1) / 2)
+        self._stride = round(n_rows * _GOLDEN_SECTION)
         while math.gcd(self._stride, n_rows) != 1:
             self._stride += 1
 
-    def following(self, place: int) -> Picker:
-        """The rows from `place` on."""
-        return lambda part: self._rows(place + part.start, np.arange(part.stop - part.start))
+    def following(self, position: int) -> Picker:
+        """Return a picker of the rows from this position of the cycle on."""
+        return lambda part: self._indices(position + part.start, np.arange(part.stop - part.start))
 
     def spread(self, count: int) -> Picker:
-        """`count` rows, one drawn from each of as many equal stretches of the cycle."""
+        """Return a picker of a stratified sample: a row from each of `count` equal stretches."""
         edges = np.arange(count + 1) * self._n_rows // count
-        rows = self._rows(0, self._random.randint(edges[:-1], edges[1:], dtype=np.int64))
-        return lambda part: rows[part]
+        positions = self._random.randint(edges[:-1], edges[1:], dtype=np.int64)
+        indices = self._indices(0, positions)
+        return lambda part: indices[part]
 
-    def _rows(self, place: int, offsets: np.ndarray) -> np.ndarray:
-        first = (self._start + place * self._stride) % self._n_rows
+    def _indices(self, position: int, offsets: np.ndarray) -> np.ndarray:
+        """Return the indices of the rows at these offsets from a position of the cycle."""
+        first = (self._start + position * self._stride) % self._n_rows
         return (first + self._stride * offsets) % self._n_rows

@@ -8,16 +8,21 @@ from scipy.sparse import csr_array
 
 
 def stack_sparse(blocks: Iterable[Sequence], n_columns: int, dtype: DTypeLike) -> csr_array:
-    """Each block starts with its rows' counts of non-zeros, their columns and their values.
+    """Return the blocks' rows as one sparse matrix of shape (rows, n_columns).
 
-    The result grows in place: joining the blocks at the end would need twice its memory.
+    Each block starts with three arrays: its rows' counts of non-zeros, their columns and their
+    values. The result grows in place, as joining the blocks at the end would need twice its memory.
     """
-    starts, indices, values = np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0, dtype)
+    counts = np.zeros(1, np.int32)  # the leading 0 makes their running sum the CSR row pointers
+    indices = np.empty(0, np.int32)
+    values = np.empty(0, dtype)
     for block in blocks:
-        for whole, part in zip((starts, indices, values), block, strict=False):
+        for whole, part in zip((counts, indices, values), block, strict=False):
             filled = len(whole)
             whole.resize(filled + len(part), refcheck=False)
             whole[filled:] = part
+
     if len(values) > np.iinfo(np.int32).max:
-        starts = starts.astype(np.int64)
-    return csr_array((values, indices, np.cumsum(starts, out=starts)), (len(starts) - 1, n_columns))
+        counts = counts.astype(np.int64)
+    indptr = np.cumsum(counts, out=counts)
+    return csr_array((values, indices, indptr), (len(indptr) - 1, n_columns))

@@ -13,6 +13,7 @@ def printable(text: str) -> str:
 
 
 def _is_harmless(character: str) -> bool:
+    """Return whether a character can be shown as it is, as it controls nothing."""
     is_space = unicodedata.category(character) == "Zs"
     return character.isprintable() or is_space or character in _JOINERS
 

@@ -1,4 +1,4 @@
-"""The two decorators that compile pauca's kernels."""
+"""The two decorators that compile pauca's kernels with Numba."""
 
 import logging
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.dispatcher import Dispatcher
 
 from pauca._kernels.cache import KernelCache
 
@@ -25,8 +26,8 @@ def kernel(function: Function) -> Function:
     try:
         compiled._cache = KernelCache(function)
     except RuntimeError:  # no cache folder is writable
-        _announcer.outlook = "to keep them, set NUMBA_CACHE_DIR to a folder that you can write in"
-    _announcer.kernels.add(compiled)
+        _notice.advice = "to keep them, set NUMBA_CACHE_DIR to a folder that you can write in"
+    _notice.kernels.add(compiled)
     return cast(Function, compiled)
 
 
@@ -36,23 +37,24 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.njit(function, _nrt=False, **options, **_OPTIONS))
 
 
-class _Announcer(event.Listener):
-    """Explains the pause, once, when a kernel is not in the cache."""
+class _CompilationNotice(event.Listener):
+    """A listener that explains the pause, once, when a kernel is not in the cache."""
 
     def __init__(self) -> None:
-        self.kernels: set[Any] = set()
-        self.announced, self.outlook = False, "later runs reuse them"
+        self.kernels: set[Dispatcher] = set()
+        self.announced = False
+        self.advice = "later runs reuse them"
 
-    def on_start(self, compilation: Any) -> None:
+    def on_start(self, compilation: event.Event) -> None:
         if compilation.data["dispatcher"] in self.kernels and not self.announced:
             self.announced = True
             logging.getLogger("pauca").warning(
-                f"pauca is compiling its kernels for this machine; {self.outlook}."
+                f"pauca is compiling its kernels for this machine; {self.advice}."
             )
 
-    def on_end(self, compilation: Any) -> None:
-        pass
+    def on_end(self, compilation: event.Event) -> None:
+        """Do nothing; Numba requires this method of every listener."""
 
 
-_announcer = _Announcer()
-event.register("numba:compile", _announcer)
+_notice = _CompilationNotice()
+event.register("numba:compile", _notice)

@@ -1,4 +1,4 @@
-"""Write files and folders whole or not at all."""
+"""Write files and folders atomically: a draft is written beside its target, and then renamed."""
 
 import errno
 import os
@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-_MARK = ".pauca"
+_MANIFEST = ".pauca"  # lists what pauca wrote in a folder, and so may replace
 
 
 def require_writable(path: str | os.PathLike[str]) -> None:
@@ -28,8 +28,11 @@ def require_replaceable(folder: Path) -> None:
     if not folder.exists():
         require_writable(folder)
         return
-    ours = (folder / _MARK).read_text().splitlines() if (folder / _MARK).exists() else []
-    if others := {each.name for each in folder.iterdir()} - {_MARK, *ours}:
+
+    manifest = folder / _MANIFEST
+    ours = manifest.read_text().splitlines() if manifest.exists() else []
+    others = {each.name for each in folder.iterdir()} - {_MANIFEST, *ours}
+    if others:
         message = f"it holds {min(others)}, which pauca did not write; name a new folder"
         raise FileExistsError(errno.EEXIST, message, str(folder))
 
@@ -44,19 +47,24 @@ def replacing_all(paths: Sequence[Path]) -> Iterator[list[Path]]:
     with ExitStack() as stack:
         drafts = []
         for path, target in zip(paths, targets, strict=True):
-            room = tempfile.mkdtemp(".tmp", ".pauca-", target.parent)
-            stack.callback(shutil.rmtree, room, ignore_errors=True)
-            drafts.append(Path(room, path.name))
+            scratch = tempfile.mkdtemp(".tmp", ".pauca-", target.parent)
+            stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+            drafts.append(Path(scratch, path.name))
+
         try:
             yield drafts
             for path, draft in zip(paths, drafts, strict=True):
-                (require_replaceable if draft.is_dir() else require_writable)(path)
+                if draft.is_dir():
+                    require_replaceable(path)
+                else:
+                    require_writable(path)
             for draft, target in zip(drafts, targets, strict=True):
                 _move(draft, target)
         except OSError as error:
+            # An error such as a full disk should name the user's path, and not its draft.
             for path, draft in zip(paths, drafts, strict=True):
                 if error.errno and str(error.filename or draft).startswith(str(draft)):
-                    raise OSError(error.errno, error.strerror, str(path)) from error  # a full disk
+                    raise OSError(error.errno, error.strerror, str(path)) from error
             raise
 
 
@@ -78,17 +86,19 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         draft.mkdir()
         yield draft
         names = sorted(each.name for each in draft.iterdir())
-        (draft / _MARK).write_text("\n".join(names))
+        (draft / _MANIFEST).write_text("\n".join(names))
 
 
 def _move(draft: Path, target: Path) -> None:
+    """Rename a draft to its target, which keeps its permissions and survives a failure."""
     if target.exists():
         shutil.copymode(target, draft)
-    old = draft.with_name(f"{draft.name}.old")
+
+    backup = draft.with_name(f"{draft.name}.old")
     try:
         if target.is_dir():  # which, unlike a file, cannot be replaced in one step
-            target.rename(old)
+            target.rename(backup)
         draft.replace(target)
     finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
+        if backup.exists() and not target.exists():
+            backup.rename(target)

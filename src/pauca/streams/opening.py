@@ -1,146 +1,112 @@
 """Find the shards of a path, memory map or Dask collection, and check that they fit together."""
 
-import logging
 import mmap
 import os
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from pauca._core.aliases import DaskCollection, SourceLike
 from pauca._core.errors import naming
-from pauca.streams.shards import Chunk, Held, Shard, Sparse, Stored, is_dask
+from pauca.streams.folders import SPARSE_SUFFIX, SUFFIXES, shard_files
+from pauca.streams.shards import (
+    ArrayFileShard,
+    DaskShard,
+    MemoryShard,
+    Shard,
+    SparseFileShard,
+    is_dask,
+    is_dask_frame,
+    one_run,
+)
 
-SUFFIXES = (".npy", ".parquet")
-_SPARSE = ".npz"
-_OTHER_ROWS = (".pq", ".parq", ".csv", ".tsv", ".xlsx", ".feather", ".arrow", ".gz")
-_OF_SO_MANY = re.compile(r"\d-of-(\d+)\.")
+
+def as_paths(X: SourceLike) -> list[Path]:
+    """Return a path or a list of paths as a list, and an empty list for any other `X`."""
+    items = X if isinstance(X, list | tuple) else [X]
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    return list(map(Path, items)) if are_paths else []
 
 
-def as_paths(X: Any) -> list[Path]:
-    """None, unless `X` is a path or a list of them."""
-    each = X if isinstance(X, list | tuple) else [X]
-    return list(map(Path, each)) if all(isinstance(p, str | os.PathLike) for p in each) else []
-
-
-def shards_of(X: Any) -> list[Shard]:
+def shards_of(X: SourceLike) -> list[Shard]:
+    """Return the shards that hold the rows of `X`, in order."""
     if paths := as_paths(X):
-        return _files(
-            [file for path in paths for file in (_listed(path) if path.is_dir() else [path])]
-        )
+        files = []
+        for path in paths:
+            files += shard_files(path) if path.is_dir() else [path]
+        return _file_shards(files)
     if is_dask(X):
-        return _chunks(X)
+        return _dask_shards(X)
+
     rows = X if hasattr(X, "shape") else np.asarray(X)
     if len(rows.shape) != 2:
         raise ValueError(f"X must have 2 dimensions, but has shape {rows.shape}")
-    return [mapped_file(X) or Held("X", _all(rows.shape[0]), rows)]
+    return [memory_map_shard(X) or MemoryShard("X", one_run(0, rows.shape[0]), rows)]
 
 
-def mapped_file(X: Any) -> Stored | None:
-    """The file behind a memory map, if it holds just the same rows, one after another."""
+def memory_map_shard(X: SourceLike) -> ArrayFileShard | None:
+    """Return the file behind a memory map, or None unless it holds the same rows contiguously."""
     whole = X
     while isinstance(whole, np.memmap) and not isinstance(whole.base, mmap.mmap):
         whole = whole.base
+    # A copy-on-write map, of mode "c", may differ from its file.
     if not isinstance(whole, np.memmap) or whole.mode == "c" or not whole.filename:
         return None
     if X.ndim != 2 or X.size == 0 or not X.flags.forc or X.dtype.kind not in "biuf":
         return None
-    path, offset = Path(whole.filename), whole.offset + X.ctypes.data - whole.ctypes.data
-    stored = Stored(str(path), _all(len(X)), path, offset, X.shape, X.dtype, X.flags.fnc)
+
+    path = Path(whole.filename)
+    offset = whole.offset + X.ctypes.data - whole.ctypes.data
+    runs = one_run(0, len(X))
+    shard = ArrayFileShard(str(path), runs, path, offset, X.shape, X.dtype, X.flags.fnc)
+
     try:  # the file may have been removed or replaced since it was mapped
-        ends = stored.only(np.array([[0, 1], [len(X) - 1, len(X)]]))
-        return stored if next(ends.blocks(2)).tobytes() == X[[0, -1]].tobytes() else None
+        first_and_last = shard.select(np.array([[0, 1], [len(X) - 1, len(X)]]))
+        is_same = next(first_and_last.blocks(2)).tobytes() == X[[0, -1]].tobytes()
     except (OSError, ValueError):
         return None
+    return shard if is_same else None
 
 
-def _listed(folder: Path) -> list[Path]:
-    """By their numbers, so part-10 follows part-9. Not hidden ones, nor such as `_metadata`."""
-    by_suffix = defaultdict(list)
-    for path in folder.rglob("*"):
-        if not path.is_dir() and not any(
-            part[0] in "._" for part in path.relative_to(folder).parts
-        ):
-            by_suffix[path.suffix.lower()].append(path)
-    files = [path for suffix in SUFFIXES for path in by_suffix[suffix]] or by_suffix[_SPARSE]
-    if not files:
-        raise ValueError(f"{folder} holds no .npy or .parquet files")
-    if others := [path for suffix in _OTHER_ROWS for path in by_suffix[suffix]]:
-        logging.getLogger("pauca").warning(
-            f"Passed over {len(others):,} file(s) such as {str(min(others))!r}: shards must end "
-            "in .npy or .parquet"
-        )
-    if any("=" in str(path.parent.relative_to(folder)) for path in files):
-        raise ValueError(
-            f"{folder} keeps columns in the names of its folders; open it with "
-            "dask.dataframe.read_parquet, or give the list of files to do without those"
-        )
-    files.sort(key=lambda path: _in_order(str(path)))
-    for each in dict.fromkeys(path.parent for path in files):
-        _require_unbroken([path for path in files if path.parent == each])
-    return files
-
-
-def _in_order(name: str) -> list[tuple[str, int]]:
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", name)]
-
-
-def _require_unbroken(files: list[Path]) -> None:
-    """Names that count up from 0 or 1 must skip no number, and reach the total that they state."""
-    names = [re.split(r"(\d+)", path.name) for path in files]
-    if len(set(map(len, names))) > 1:
-        return
-    varying = [i for i, parts in enumerate(zip(*names, strict=True)) if len(set(parts)) > 1]
-    stated = _OF_SO_MANY.search(files[0].name)
-    if not varying and stated:
-        varying = [len(names[0]) - 4]
-    if len(varying) != 1 or varying[0] % 2 == 0:
-        return
-    place = varying[0]
-    numbers = {int(name[place]) for name in names}
-    first = min(*numbers, 1)
-    if not stated and min(numbers) > 1:
-        return
-    expected = range(first, first + int(stated[1]) if stated else max(numbers))
-    if (absent := next((n for n in expected if n not in numbers), None)) is not None:
-        names[0][place] = str(absent).zfill(len(names[0][place]))
-        raise ValueError(
-            f"{files[0].with_name(''.join(names[0]))} is missing. If that is as it should be, "
-            "give the list of files in place of their folder"
-        )
-
-
-def _files(paths: Sequence[Path]) -> list[Shard]:
+def _file_shards(paths: Sequence[Path]) -> list[Shard]:
+    """Return a shard for each file, all of which must be in one format."""
+    suffix = paths[0].suffix.lower()
     for path in paths:
-        path.stat()
-        if path.suffix.lower() not in (*SUFFIXES, _SPARSE):
+        path.stat()  # a missing file is reported before a wrong suffix
+        if path.suffix.lower() not in (*SUFFIXES, SPARSE_SUFFIX):
             raise ValueError(f"{path} is no .npy or .parquet file, nor a folder of those")
-        if path.suffix.lower() != paths[0].suffix.lower():
+        if path.suffix.lower() != suffix:
             raise ValueError(f"{path} is not of the same kind as {paths[0].name}")
-    if paths[0].suffix.lower() == ".parquet":
+
+    if suffix == ".parquet":
         from pauca.streams.parquet import parquet_shards
 
         return parquet_shards(paths)
-    if paths[0].suffix.lower() == _SPARSE:
-        return list(map(_sparse, paths))
-    arrays = list(map(_npy, paths))
-    for each in arrays:
-        if each.shape[1] != arrays[0].shape[1]:
+    if suffix == SPARSE_SUFFIX:
+        return list(map(_sparse_shard, paths))
+    return _npy_shards(paths)
+
+
+def _npy_shards(paths: Sequence[Path]) -> list[Shard]:
+    """Return shards of .npy files of one width, whose blocks come in a dtype that holds all."""
+    shards = list(map(_npy_shard, paths))
+    for shard in shards:
+        if shard.shape[1] != shards[0].shape[1]:
             raise ValueError(
-                f"{each.name} has {each.shape[1]:,} columns, but {arrays[0].name} has "
-                f"{arrays[0].shape[1]:,}"
+                f"{shard.name} has {shard.shape[1]:,} columns, but {shards[0].name} has "
+                f"{shards[0].shape[1]:,}"
             )
-    common = np.result_type(*{each.dtype for each in arrays})
-    widened = methodcaller("astype", common)
-    return [each if each.dtype == common else replace(each, prepare=widened) for each in arrays]
+
+    dtype = np.result_type(*{shard.dtype for shard in shards})
+    widen = methodcaller("astype", dtype)
+    return [shard if shard.dtype == dtype else replace(shard, prepare=widen) for shard in shards]
 
 
-def _npy(path: Path) -> Stored:
+def _npy_shard(path: Path) -> ArrayFileShard:
+    """Return the shard of an .npy file, of which only the header is read."""
     with naming(path):
         try:
             array = np.lib.format.open_memmap(path, mode="r")
@@ -154,31 +120,44 @@ def _npy(path: Path) -> Stored:
             raise ValueError(f"it must hold one signal a row, but its shape is {array.shape}")
         if array.dtype.kind not in "biuf":
             raise ValueError(f"it must hold real numbers, but has dtype {array.dtype}")
-    layout = array.offset, array.shape, array.dtype, array.flags.fnc
-    return Stored(str(path), _all(len(array)), path.absolute(), *layout)
+
+    return ArrayFileShard(
+        name=str(path),
+        runs=one_run(0, len(array)),
+        path=path.absolute(),
+        offset=array.offset,
+        shape=array.shape,
+        dtype=array.dtype,
+        fortran_order=array.flags.fnc,
+    )
 
 
-def _sparse(path: Path) -> Shard:
+def _sparse_shard(path: Path) -> Shard:
+    """Return the shard of a sparse matrix's file, of which only the shape is read."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             n_rows, _ = archive["shape"]
     except Exception as error:  # a damaged archive fails in many ways
         raise ValueError(f"{path} is no sparse matrix that SciPy saved ({error})") from error
-    return Sparse(str(path), _all(n_rows), int(n_rows), path.absolute())
+    return SparseFileShard(str(path), one_run(0, n_rows), int(n_rows), path.absolute())
 
 
-def _chunks(X: Any) -> list[Shard]:
+def _dask_shards(X: DaskCollection) -> list[Shard]:
+    """Return a shard for each partition of a frame, or each chunk of an array's whole rows."""
     if X.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, but has {X.ndim}")
-    if hasattr(X, "map_partitions"):
-        chunks, lengths = X.to_delayed(), X.map_partitions(len).compute()
+
+    if is_dask_frame(X):
+        chunks = X.to_delayed()
+        lengths = X.map_partitions(len).compute()
     else:
-        X = X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+        if np.isnan(X.shape).any():
+            X = X.copy().compute_chunk_sizes()
         X = X.rechunk({1: -1})
-        chunks, lengths = X.to_delayed().ravel(), X.chunks[0]
-    pairs = enumerate(zip(chunks, lengths, strict=True))
-    return [Chunk(f"Chunk {i} of X", _all(n), int(n), chunk) for i, (chunk, n) in pairs]
+        chunks = X.to_delayed().ravel()
+        lengths = X.chunks[0]
 
-
-def _all(n_rows: int) -> np.ndarray:
-    return np.array([[0, n_rows]])
+    return [
+        DaskShard(f"Chunk {index} of X", one_run(0, n_rows), int(n_rows), chunk)
+        for index, (chunk, n_rows) in enumerate(zip(chunks, lengths, strict=True))
+    ]
