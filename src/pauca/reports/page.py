@@ -3,7 +3,6 @@
 import base64
 import io
 import warnings
-from typing import Any
 
 import jinja2
 import numpy as np
@@ -13,20 +12,23 @@ from PIL import Image
 
 from pauca._core.text import printable
 
+_DOTS_PER_INCH = 200  # about twice a common screen's, so that figures stay sharp on dense ones
+_WHITE = 255  # in an 8-bit image
 
-def render(template: str, **values: Any) -> str:
-    """Fill in a template. Text is escaped, and the `png` filter embeds a figure or image."""
-    pages = jinja2.Environment(
+
+def render(template: str, **values: object) -> str:
+    """Return a filled template. Text is escaped, and the `png` filter embeds a figure or image."""
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pauca.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         finalize=_printable,
     )
-    pages.filters["png"] = _data_url
+    environment.filters["png"] = _data_url
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # users' labels may be in any script
-        return pages.get_template(template).render(values)
+        return environment.get_template(template).render(values)
 
 
 def _printable(value: object) -> object:
@@ -37,10 +39,11 @@ def _printable(value: object) -> object:
 
 
 def _data_url(picture: Figure | np.ndarray) -> str:
-    """An image's shades run from 0 to 1."""
+    """Return a figure, or an image with values from 0 to 1, as the data URL of a PNG."""
     png = io.BytesIO()
     if isinstance(picture, Figure):
-        picture.savefig(png, format="png", dpi=200)
+        picture.savefig(png, format="png", dpi=_DOTS_PER_INCH)
     else:
-        Image.fromarray(np.round(255 * picture.clip(0, 1)).astype(np.uint8)).save(png, "png")
+        pixels = np.round(_WHITE * picture.clip(0, 1)).astype(np.uint8)
+        Image.fromarray(pixels).save(png, "png")
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
