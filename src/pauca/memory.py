@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pauca._core.checks import require_choice, require_number
-from pauca._core.order import random_from
+from pauca._core.order import as_random_state
 from pauca.codes.generators import random_words
 from pauca.codes.theory import willshaw_capacity, willshaw_spurious
 from pauca.codes.words import Code, binarise, require_sizes
@@ -307,7 +307,7 @@ def willshaw_experiment(
     >>> results.loc[2243, ["fill", "spurious", "predicted_spurious"]].round(1).tolist()
     [0.5, 1.4, 1.4]
     """
-    random = random_from(random_state)
+    random = as_random_state(random_state)
     rows = {}
     for n_pairs in loads:
         predicted_spurious = willshaw_spurious(n_units, n_active, n_pairs)
@@ -363,7 +363,7 @@ def covariance_experiment(
     >>> memory.covariance_experiment(500, 0.1, loads=[2000]).loc[2000].round(1).tolist()
     [2.7, 2.8]
     """
-    random = random_from(random_state)
+    random = as_random_state(random_state)
     rows = {}
     for n_pairs in loads:
         memory = CovarianceMemory(n_inputs, n_outputs, density, density, rule)

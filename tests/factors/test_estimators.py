@@ -106,7 +106,7 @@ def test_a_row_is_treated_alike_alone_and_in_any_batch(fitted):
 
 def test_samples_resemble_the_data(fitted):
     model, _, whole, _ = fitted
-    drawn = model.sample(5000)
+    drawn = model.sample(50_000)
     assert list(drawn) == list(whole)
     assert drawn["hits"].between(0, drawn["n"]).all()
     summaries = [

@@ -39,4 +39,8 @@ def test_every_method_of_a_kept_model_gives_what_it_gave(version, name, tmp_path
         results = varied_models.results(model, make_rows())
         assert results.keys() == expected.keys()
         for method, values in expected.items():
-            assert results[method] == pytest.approx(values, rel=1e-3, abs=1e-3), method
+            assert results[method] == list(map(_about, values)), method
+
+
+def _about(cell):
+    return pytest.approx(cell, rel=1e-3, abs=1e-3) if isinstance(cell, float) else cell

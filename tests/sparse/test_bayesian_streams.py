@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pauca import BayesianSparseCoding
+from pauca import ICA, BayesianSparseCoding
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +49,9 @@ def test_streamed_codes_give_their_rows(fitted, streamed):
     codes = model.transform(X)
     rows = model.inverse_transform(streamed(codes))
     assert_allclose(np.asarray(rows), model.inverse_transform(codes), atol=1e-9)
+
+
+@pytest.mark.parametrize("estimator", [BayesianSparseCoding, ICA])
+def test_fit_says_that_it_needs_rows_in_memory(estimator, fitted, streamed):
+    with pytest.raises(ValueError, match=f"{estimator.__name__} is fitted to rows in memory"):
+        estimator().fit(streamed(fitted[1]))

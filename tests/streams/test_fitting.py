@@ -106,7 +106,7 @@ def test_a_survey_finds_what_is_rare_however_the_table_is_cut(sharded):
     frame = survey_table(30_000)
     samples = []
     for source in map(Source.of, (frame, sharded(frame, 7))):
-        with runners.running(None, source, None) as runner:
+        with runners.open_runner(None, source, None) as runner:
             samples.append(sample_source(source, 1000, None, 100, runner))
     rows, numbers, weights, _ = samples[0]
     assert_array_equal(numbers, samples[1].row_numbers)
@@ -147,7 +147,7 @@ def test_the_imputer_fills_shards_as_well_as_a_frame(sharded, tmp_path, monkeypa
 def test_a_fit_that_is_stopped_again_and_again_ends_as_an_unbroken_one(
     model, X, streamed, sharded, tmp_path, monkeypatch
 ):
-    data, path, keep = sharded(X) if streamed else X, tmp_path / "fit.npz", Checkpoint.keep
+    data, path, keep = sharded(X) if streamed else X, tmp_path / "fit.npz", Checkpoint.save
     unbroken, kept = clone(model).set_params(random_state=5).fit(data), []
 
     def keep_then_die(self, state, final=False):
@@ -156,7 +156,7 @@ def test_a_fit_that_is_stopped_again_and_again_ends_as_an_unbroken_one(
         if len(kept) % 2 == 0 and not final:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Checkpoint, "keep", keep_then_die)
+    monkeypatch.setattr(Checkpoint, "save", keep_then_die)
     while not any(kept):
         with contextlib.suppress(KeyboardInterrupt):
             resumed = clone(unbroken).fit(data, checkpoint=path)

@@ -24,7 +24,7 @@ class Device:
     """An array library's namespace, and the device on which its arrays live."""
 
     xp: Namespace = array_api_compat.numpy
-    place: AnyDevice = "cpu"
+    device: AnyDevice = "cpu"
 
     @classmethod
     def of(cls, *arrays: object) -> "Device | None":
@@ -54,22 +54,22 @@ class Device:
     @property
     def shares_memory(self) -> bool:
         """Return whether NumPy can view these arrays, so that the kernels can work on them."""
-        return array_api_compat.is_torch_namespace(self.xp) and self.place.type == "cpu"
+        return array_api_compat.is_torch_namespace(self.xp) and self.device.type == "cpu"
 
     def put(self, values: AnyArray, dtype: AnyDType | None = None) -> AnyArray:
         """Return the values as an array on this device."""
         if isinstance(values, np.ndarray) and not self.is_numpy:
             # PyTorch takes only writeable arrays with native byte order and positive strides.
             values = np.require(values, values.dtype.newbyteorder("="), ["C", "W"])
-        return self.xp.asarray(_detached(values), dtype=dtype, device=self.place)
+        return self.xp.asarray(_detached(values), dtype=dtype, device=self.device)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: AnyDType) -> AnyArray:
         """Return an array of zeros on this device."""
-        return self.xp.zeros(shape, dtype=dtype, device=self.place)
+        return self.xp.zeros(shape, dtype=dtype, device=self.device)
 
     def arange(self, stop: int) -> AnyArray:
         """Return the whole numbers below `stop` on this device."""
-        return self.xp.arange(stop, device=self.place)
+        return self.xp.arange(stop, device=self.device)
 
 
 def namespace(array: AnyArray) -> Namespace:
@@ -77,7 +77,7 @@ def namespace(array: AnyArray) -> Namespace:
     return array_api_compat.array_namespace(array)
 
 
-def workable(values: AnyArray, name: str) -> AnyArray:
+def as_float_matrix(values: AnyArray, name: str) -> AnyArray:
     """Return another library's matrix in float32 or float64, or as NumPy's if that needs no copy.
 
     Any other input comes back unchanged. `name` is what an error calls the matrix.
@@ -98,7 +98,7 @@ def workable(values: AnyArray, name: str) -> AnyArray:
     return xp.astype(values, xp.float64 if needs_float64 else xp.float32, copy=False)
 
 
-def rows_at(X: AnyArray, indices: np.ndarray) -> AnyArray:
+def take_rows(X: AnyArray, indices: np.ndarray) -> AnyArray:
     """Return the rows of `X` that have these indices, on the device of `X`."""
     device = Device.of(X)
     return X[indices] if device is None else device.xp.take(X, device.put(indices), axis=0)

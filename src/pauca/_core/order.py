@@ -13,14 +13,14 @@ Picker = Callable[[slice], np.ndarray]
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
 
-def random_from(random_state: int | np.random.RandomState | None) -> np.random.RandomState:
+def as_random_state(random_state: int | np.random.RandomState | None) -> np.random.RandomState:
     """Return scikit-learn's `check_random_state`, putting off its slow import until now."""
     from sklearn.utils import check_random_state
 
     return check_random_state(random_state)
 
 
-class Shuffled:
+class ShuffledOrder:
     """An endless cycle through `n_rows` rows, from a random start.
 
     Position i holds row `(start + i * stride) % n_rows`. The stride is near the golden section of
@@ -36,11 +36,11 @@ class Shuffled:
         while math.gcd(self._stride, n_rows) != 1:
             self._stride += 1
 
-    def following(self, position: int) -> Picker:
+    def starting_at(self, position: int) -> Picker:
         """Return a picker of the rows from this position of the cycle on."""
         return lambda part: self._indices(position + part.start, np.arange(part.stop - part.start))
 
-    def spread(self, count: int) -> Picker:
+    def stratified(self, count: int) -> Picker:
         """Return a picker of a stratified sample: a row from each of `count` equal stretches."""
         edges = np.arange(count + 1) * self._n_rows // count
         positions = self._random.randint(edges[:-1], edges[1:], dtype=np.int64)

@@ -40,11 +40,11 @@ class Workers:
     """A thread pool for the length of a `with` block, during which BLAS keeps to one thread.
 
     `n_jobs` is a number of threads. None or -1 means every core, and -2 all but one.
-    `most` caps that number.
+    `max_threads` caps that number.
     """
 
-    def __init__(self, n_jobs: int | None = None, most: float = math.inf) -> None:
-        self._n_threads = int(min(_thread_count(n_jobs), most, _thread_limit.get()))
+    def __init__(self, n_jobs: int | None = None, max_threads: float = math.inf) -> None:
+        self._n_threads = int(min(_thread_count(n_jobs), max_threads, _thread_limit.get()))
         self._pool: ThreadPoolExecutor | None = None
         self._cleanup = ExitStack()
         self._initialise_thread: Callable[[], object] | None = None
@@ -72,13 +72,13 @@ class Workers:
         """Yield `step(rows)` for each block in turn, holding only a few results at a time."""
         if n_rows <= block_rows:
             return map(step, blocks(n_rows, block_rows))
-        at_once = 1 + _BLOCKS_PER_THREAD * self._n_threads
-        return self.each(step, blocks(n_rows, block_rows), at_once)
+        max_pending = 1 + _BLOCKS_PER_THREAD * self._n_threads
+        return self.map_jobs(step, blocks(n_rows, block_rows), max_pending)
 
-    def each(
-        self, task: Callable[[Job], Result], jobs: Iterable[Job], at_once: int
+    def map_jobs(
+        self, task: Callable[[Job], Result], jobs: Iterable[Job], max_pending: int
     ) -> Iterator[Result]:
-        """Yield `task(job)` for each job in turn, with up to `at_once` of them under way."""
+        """Yield `task(job)` for each job in turn, with up to `max_pending` of them under way."""
         if self._n_threads == 1:
             yield from map(task, jobs)
             return
@@ -86,7 +86,7 @@ class Workers:
         running: deque[Future[Result]] = deque()
         for job in jobs:
             running.append(self._submit(task, job))
-            if len(running) >= at_once:
+            if len(running) >= max_pending:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pauca._core.order import random_from
+from pauca._core.order import as_random_state
 from pauca.blocks.block import Block
 from pauca.blocks.fitting import Move, minimise_cost
 from pauca.blocks.graph import Graph, SentSlopes
@@ -84,7 +84,7 @@ class Model(Graph):
         variables = [term for term in self.terms if isinstance(term, Variable)]
         self.variables = sorted(variables, key=lambda variable: not variable.per_row)
 
-        random = random_from(random_state)
+        random = as_random_state(random_state)
         for variable in variables:
             variable.initialise(random)
 

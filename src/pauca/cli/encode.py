@@ -111,7 +111,7 @@ def encode(
                 X = Source.of(signal_columns(table, wanted, note))
             if X.shape[1] != shape[1]:
                 raise ValueError(f"its shape is {X.shape}, but the atoms have shape {shape}")
-            written = stream(model, X.through(_bare), output, scheduler=scheduler, verbose=True)
+            written = stream(model, X.map_blocks(_bare), output, scheduler=scheduler, verbose=True)
     rows = counted(written.rows, "patch", "patches") if is_image else counted(written.rows, "row")
     say(f"Encoded {rows}, with {written.values / written.rows:.1f} non-zeros each on average")
     say(f"Wrote {output}")

@@ -80,7 +80,7 @@ def factors(
     shards = open_shards([table_file], dialect, scheduler, note)
     with naming(table_file):
         if shards:
-            shards = shards.through(frame_reader(shards, dialect, note))
+            shards = shards.map_blocks(frame_reader(shards, dialect, note))
             table = representative_rows(shards, dialect, scheduler, note)
         else:
             table = read_file(table_file, dialect)
@@ -96,7 +96,7 @@ def factors(
     if shards:
         check_output(scores, shards)
 
-    rows: Any = shards.through(spellings.unified) if shards else spellings.unified(table.frame)
+    rows: Any = shards.map_blocks(spellings.unified) if shards else spellings.unified(table.frame)
     rotation_name = None if rotation == "none" else rotation.value
     with naming(table_file), progress("Fitting") as advance:
         found = study(

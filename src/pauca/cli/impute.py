@@ -168,9 +168,9 @@ def _fit_shards(
     from pauca.files.tables.shards import frame_reader, representative_rows
 
     as_frame = frame_reader(source, dialect, note)
-    frames = source.through(as_frame)
+    frames = source.map_blocks(as_frame)
     prepare = _set_up(imputer, representative_rows(frames, dialect, scheduler, note), columns)
-    imputer.fit(frames.through(prepare.spellings.unified), scheduler=scheduler)
+    imputer.fit(frames.map_blocks(prepare.spellings.unified), scheduler=scheduler)
     rows = [
         (str(name), kind, _verdict(imputer, name)) for name, kind in imputer.column_types_.items()
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pauca._core.checks import require_finite, require_number
-from pauca._core.order import random_from
+from pauca._core.order import as_random_state
 from pauca.codes.words import item_probabilities, require_sizes
 
 
@@ -69,7 +69,7 @@ def sparse(
     """
     require_sizes(n_items=n_items, n_units=n_units)
     require_number(n_active, "n_active", 0, n_units, Integral)
-    random = random_from(random_state)
+    random = as_random_state(random_state)
     n_possible = math.comb(n_units, n_active)
     return _distinct_words(
         n_items, n_possible, lambda count: random_words(count, n_units, n_active, random)
@@ -101,7 +101,7 @@ def dense(
     0.5
     """
     require_sizes(n_items=n_items, n_units=n_units)
-    random = random_from(random_state)
+    random = as_random_state(random_state)
     return _distinct_words(n_items, 2**n_units, lambda count: random.random((count, n_units)) < 0.5)
 
 
@@ -147,7 +147,7 @@ def coarse(
     if points.ndim == 1:
         return (points[:, None] - np.arange(n_units) / n_units) % 1 < width
 
-    centres = random_from(random_state).random((n_units, points.shape[1]))
+    centres = as_random_state(random_state).random((n_units, points.shape[1]))
     offsets = (points[:, None] - centres + 0.5) % 1 - 0.5  # the shorter way round the torus
     return np.linalg.norm(offsets, axis=-1) < width / 2
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pauca._core.checks import require_number
-from pauca._core.order import random_from
+from pauca._core.order import as_random_state
 from pauca._core.workers import blocks
 from pauca.codes.generators import random_words
 from pauca.codes.words import Code, binarise
@@ -91,7 +91,7 @@ def interference(
     (0.4, 0.009)
     """
     words = _two_or_more_words(code)
-    random = random_from(random_state)
+    random = as_random_state(random_state)
     require_number(n_superposed, "n_superposed", 1, len(words) - 1, Integral)
     require_number(n_trials, "n_trials", 1, kind=Integral)
 
@@ -143,7 +143,7 @@ def fault_tolerance(
     """
     words = _two_or_more_words(code)
     n_items, n_units = words.shape
-    random = random_from(random_state)
+    random = as_random_state(random_state)
     require_number(flipped, "flipped", 0, n_units, Integral)
     require_number(silenced, "silenced", 0, n_units, Integral)
     require_number(n_trials, "n_trials", 1, kind=Integral)

@@ -26,7 +26,7 @@ from pauca.factors.streaming import FitState, StreamingFit
 from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Learned
 from pauca.streams.applying import mean_score, streamable
-from pauca.streams.runners import Runner, Scheduler, running
+from pauca.streams.runners import Runner, Scheduler, open_runner
 from pauca.streams.source import Source, is_streamed
 from pauca.tables.cells import Cells, TableLike, read_cells
 from pauca.tables.describing import Declarations, kinds
@@ -116,7 +116,7 @@ class FactorModel(Transformer):
                     )
                 kept = Checkpoint(checkpoint, self)
                 source = Source.of(X)
-                with running(scheduler, source, self.n_jobs) as runner:
+                with open_runner(scheduler, source, self.n_jobs) as runner:
                     X = self._fit_source(source, runner, kept)
             else:
                 cells = read_cells(X)
@@ -260,14 +260,14 @@ class FactorModel(Transformer):
         sample = encoder.encode(cells, weights)
         passes = StreamingFit(source, encoder, runner, self.n_jobs)
 
-        if saved := kept.resumed(sample.values, len(source)):
+        if saved := kept.load(sample.values, len(source)):
             state = FitState.from_saved(saved)
         else:
             state = self._first_state(cells, sample, passes, size, np.random.RandomState(kept.seed))
         while state.candidates and len(state.costs) < self.max_iter:
-            kept.keep(state.saved())
+            kept.save(state.saved())
             state = passes.after_pass(state, sample, self._tolerance())
-        kept.keep(state.saved(), final=True)
+        kept.save(state.saved(), final=True)
 
         network = state.best.infer(sample, most_rounds=1)
         self._keep(encoder, sample, network, state, np.random.RandomState(kept.seed))

@@ -18,7 +18,7 @@ from pauca.imputation.intervals import interval_ends
 from pauca.imputation.training import Trainer
 from pauca.saving.model import Learned, Savable
 from pauca.streams.applying import streamable
-from pauca.streams.runners import Scheduler, running
+from pauca.streams.runners import Scheduler, open_runner
 from pauca.streams.source import Source, is_streamed
 from pauca.tables.cells import Cells, TableLike, read_cells
 from pauca.tables.describing import Declarations, describe, kinds, require_varying
@@ -249,7 +249,7 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if scheduler is not None or is_streamed(X):
             source = Source.of(X)
             size = _sample_size(source.shape[1])
-            with running(scheduler, source, self.n_jobs) as runner:
+            with open_runner(scheduler, source, self.n_jobs) as runner:
                 rows, _, weights, is_typical = sample_source(
                     source, size, self.columns, MOST_LEVELS, runner
                 )

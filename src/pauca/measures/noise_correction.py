@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pauca._core.checks import require_choice, require_number, unmasked
-from pauca._core.order import random_from
+from pauca._core.order import as_random_state
 from pauca.measures.formulas import CLOSED_FORMS, FROM_TREVES_ROLLS, require_rates
 from pauca.measures.tables import table
 from pauca.measures.trials import Trials, trial_counts, trial_means
@@ -86,7 +86,7 @@ def across_trials(
     responses = Vectors(responses, 0, negative).apply_negative_rule(responses)
     responses = np.sort(responses.swapaxes(1, 2) if over == "stimuli" else responses, axis=0)
     n_trials = trial_counts(responses)
-    random = random_from(random_state)
+    random = as_random_state(random_state)
 
     with np.errstate(invalid="ignore", divide="ignore"):
         if measure in FROM_TREVES_ROLLS:

@@ -105,7 +105,7 @@ class Vectors:
         def step_on(rows: slice) -> np.ndarray:
             return step(self.apply_negative_rule(matrix[rows]))
 
-        with Workers(most=1 + matrix.size // _CELLS_PER_THREAD) as workers:
+        with Workers(max_threads=1 + matrix.size // _CELLS_PER_THREAD) as workers:
             yield from workers.map(step_on, len(matrix), block_rows)
 
     def observed_cells(self) -> Iterator[tuple[np.ndarray, int]]:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_array
 
-from pauca._core.order import Shuffled
+from pauca._core.order import ShuffledOrder
 from pauca.images import PatchRecipe, assemble, fit_gabors, gabor_patches, patches
 from pauca.plot import sparse as figures
 from pauca.plot.neural import gabor_statistics
@@ -40,7 +40,7 @@ def dictionary_report(
     `source` says where the rows came from, and `features` names their columns. A model of image
     patches also reconstructs the `photograph`, if one is given.
     """
-    pick = Shuffled(len(X), np.random.RandomState(0)).following(0)
+    pick = ShuffledOrder(len(X), np.random.RandomState(0)).starting_at(0)
     sample = X[pick(slice(0, min(len(X), _SAMPLE_ROWS)))].astype(np.float64)
     codes = csr_array(model.transform(sample))
     most_used = np.argsort(-abs(codes).sum(axis=0))[:_MAX_ATOMS_SHOWN]

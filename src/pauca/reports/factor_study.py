@@ -14,7 +14,7 @@ from pauca.factors.comparison import compare
 from pauca.factors.hnfa import HNFA
 from pauca.factors.mixture import FactorMixture
 from pauca.reports.unusual_rows import unusual_rows
-from pauca.streams.runners import Scheduler, running
+from pauca.streams.runners import Scheduler, open_runner
 from pauca.streams.source import Source
 from pauca.tables.cells import read_cells
 from pauca.tables.describing import Declarations
@@ -213,7 +213,7 @@ def _sample(
     if isinstance(table, pd.DataFrame) and len(table) <= MOST_ROWS:
         return table, np.arange(len(table)), columns
     source = Source.of(table)
-    with running(scheduler, source, None) as runner:
+    with open_runner(scheduler, source, None) as runner:
         rows, numbers, weights, is_typical = sample_source(
             source, MOST_ROWS, columns, MOST_LEVELS, runner
         )
@@ -239,7 +239,7 @@ def _costs(best: FactorAnalysis, sizes: list[int], rows: pd.DataFrame) -> dict[i
 
 def _loading_limits(model: FactorAnalysis, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Of a long table, fewer rows are resampled, each as the many that it stands for."""
-    with running(None, None, model.n_jobs) as runner:
+    with open_runner(None, None, model.n_jobs) as runner:
         sample = sample_source(
             Source.of(frame), _RESAMPLED_ROWS, model.columns, MOST_LEVELS, runner
         )

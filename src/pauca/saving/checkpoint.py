@@ -52,7 +52,7 @@ class Checkpoint:
             self._require_same_settings()
             self.seed = self._saved["seed"]
 
-    def resumed(self, *data: AnyArray | int) -> Learned | None:
+    def load(self, *data: AnyArray | int) -> Learned | None:
         """Return the state that was kept, if any. `data` identify the rows, and must match."""
         if self._path is None:
             return None
@@ -61,7 +61,7 @@ class Checkpoint:
             self._refuse("to other data")
         return self._saved.get("state")
 
-    def keep(self, state: Learned, final: bool = False) -> None:
+    def save(self, state: Learned, final: bool = False) -> None:
         """Write the state, unless that was done too short a while ago and it is not `final`."""
         start = time.monotonic()
         if self._path is not None and (final or start >= self._next_write):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from pauca._core.checks import as_matrix, require_finite, result_dtype
-from pauca._core.devices import Device, on_host, workable
+from pauca._core.devices import Device, as_float_matrix, on_host
 from pauca._core.stacking import stack_sparse
 from pauca._core.workers import Workers, blocks
 from pauca._kernels.dense import as_kernel_array
@@ -113,8 +113,8 @@ def encode(
         return by_blocks(encode_block, X)
 
     output_device = Device.of(X, D)
-    X = workable(X, "X")
-    D = workable(D, "D")
+    X = as_float_matrix(X, "X")
+    D = as_float_matrix(D, "D")
     if not Device.of(X):
         X = as_matrix(X, "X")
     if not Device.of(D):

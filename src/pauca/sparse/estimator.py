@@ -23,8 +23,8 @@ from pauca._core.checks import (
     result_dtype,
     unmasked,
 )
-from pauca._core.devices import Device, on_host, workable
-from pauca._core.order import Shuffled
+from pauca._core.devices import Device, as_float_matrix, on_host
+from pauca._core.order import ShuffledOrder
 from pauca._core.progress import progress
 from pauca._core.workers import Workers
 from pauca.penalties import Penalty
@@ -40,7 +40,7 @@ from pauca.sparse.learning.state import LearnerState
 from pauca.sparse.learning.streaming import draw_sample
 from pauca.sparse.solvers.goal import Goal
 from pauca.streams.applying import mean_score, streamable
-from pauca.streams.runners import running
+from pauca.streams.runners import open_runner
 from pauca.streams.source import BLOCK_CELLS, SMALL_CELLS, Source, is_streamed
 from pauca.transformer import Transformer
 
@@ -200,7 +200,7 @@ class SparseCoding(Transformer):
         source = Source.of(X) if scheduler is not None or is_streamed(X) else None
         with (
             Workers(self.n_jobs) as workers,
-            running(scheduler, source, self.n_jobs) as runner,
+            open_runner(scheduler, source, self.n_jobs) as runner,
             progress("Learning", self.verbose) as show_progress,
         ):
             if source:
@@ -217,7 +217,7 @@ class SparseCoding(Transformer):
                 schedule = schedule.with_warm_up(self.max_iter, n_rows)
             fit = DictionaryFit(rows, larger_source, config, schedule, keeper.seed, workers, runner)
 
-            saved = keeper.resumed(rows, n_rows)
+            saved = keeper.load(rows, n_rows)
             state = DictionaryFitState.from_saved(saved) if saved else DictionaryFitState(initial)
             state = fit.run(state, self.max_iter, self.tol, keeper, show_progress)
             self._set_new_dictionary(X, rows, alpha, fit.best_atoms(state))
@@ -270,7 +270,7 @@ class SparseCoding(Transformer):
                 schedule = schedule.with_warm_up()
             learner = Learner(state, config, workers)
             batches = schedule.one_pass(state.rows_seen, n_rows)
-            learner.learn(rows, Shuffled(n_rows, random), 0, batches)
+            learner.learn(rows, ShuffledOrder(n_rows, random), 0, batches)
 
         self._learner_state = learner.state()
         self.n_iter_ = learner.steps
@@ -327,7 +327,7 @@ class SparseCoding(Transformer):
         check_is_fitted(self)
         floats = [np.float64, np.float32]
         if device := Device.of(X):
-            codes = device.put(workable(X, "X"))
+            codes = device.put(as_float_matrix(X, "X"))
         elif isinstance(X, csr_array) and X.dtype in floats:
             codes = X
         else:
@@ -436,7 +436,7 @@ class SparseCoding(Transformer):
 
     def _checked_rows(self, X: Rows, fresh: bool = False) -> Array:
         """Return `X` as a matrix, which must have the fitted columns unless the fit is `fresh`."""
-        rows = unmasked(workable(X, "X"))
+        rows = unmasked(as_float_matrix(X, "X"))
         on_device = Device.of(rows) is not None
         if fresh:
             return rows if on_device else check_array(rows, ensure_all_finite=False, estimator=self)

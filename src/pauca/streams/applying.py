@@ -12,8 +12,8 @@ from pauca._core.progress import progress
 from pauca.saving.atomic import replacing_folder, require_replaceable, require_writable
 from pauca.streams.lazy import map_lazily
 from pauca.streams.outputs import FORMATS, Written, number_shards, write_file, write_shard
-from pauca.streams.runners import BlockStep, Runner, Scheduler, running
-from pauca.streams.shards import BlockFunction, is_dask, joined
+from pauca.streams.runners import BlockStep, Runner, Scheduler, open_runner
+from pauca.streams.shards import BlockFunction, concatenate_rows, is_dask
 from pauca.streams.source import BLOCK_CELLS, Source, is_streamed
 
 if TYPE_CHECKING:
@@ -83,12 +83,12 @@ def stream(
     with (
         # Outermost, so that after a failure no thread still writes in the folder as it is removed.
         replacing_folder(target) if target and not target.suffix else nullcontext(Path()) as folder,
-        running(scheduler, source, n_jobs) as runner,
+        open_runner(scheduler, source, n_jobs) as runner,
         progress("Working", verbose) as advance,
     ):
         map_blocks = partial(_map_blocks, runner, source, source.rows_in(block_cells), advance)
         if target is None:
-            return _with_unique_index(joined(list(map_blocks(partial(_apply, function)))))
+            return _with_unique_index(concatenate_rows(list(map_blocks(partial(_apply, function)))))
         if target.suffix:
             return write_file(target, map_blocks(partial(_apply, function)))
 
@@ -119,7 +119,7 @@ def by_blocks(function: BlockFunction, X: SourceLike) -> RowBlock | DaskCollecti
 def mean_score(model: "BaseEstimator", X: SourceLike) -> float:
     """Return `model.score` for all the rows of `X`, as the weighted mean of its blocks' scores."""
     source = Source.of(X)
-    with running(None, source, model.n_jobs) as runner:
+    with open_runner(None, source, model.n_jobs) as runner:
         totals = runner.blocks(partial(_total_score, model), source, source.rows_in(BLOCK_CELLS))
         return sum(totals) / len(source)
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from pauca._core.aliases import RowBlock
 from pauca._core.errors import naming
-from pauca.streams.shards import Shard, clip_runs, numbers_in, one_run
+from pauca.streams.shards import Shard, clip_runs, one_run, row_indices
 
 try:
     import pyarrow as pa
@@ -32,19 +32,19 @@ class ParquetShard(Shard):
     """A parquet file, whose blocks are Arrow tables in the schema that a source's files share."""
 
     path: Path
-    row_group_edges: np.ndarray
+    edges: np.ndarray
     schema: pa.Schema
     index: pd.RangeIndex  # stands in for an index column that only the other files store
 
     @property
-    def units(self) -> np.ndarray:
-        return self.row_group_edges
+    def row_group_edges(self) -> np.ndarray:
+        return self.edges
 
     def _blocks(self, block_rows: int) -> Iterator[pa.Table]:
         with _reporting_damage():
-            for batch, row_indices in self._batches(block_rows):
+            for batch, indices in self._batches(block_rows):
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-                index = pa.array(self.index.start + self.index.step * row_indices)
+                index = pa.array(self.index.start + self.index.step * indices)
                 ordered = [columns.get(field.name, index).cast(field.type) for field in self.schema]
                 yield pa.table(ordered, schema=self.schema)
 
@@ -52,7 +52,7 @@ class ParquetShard(Shard):
         """Yield the wanted rows, with their indices in the file. Only their row groups are read."""
         groups = [
             group
-            for group, (start, stop) in enumerate(pairwise(self.row_group_edges))
+            for group, (start, stop) in enumerate(pairwise(self.edges))
             if len(clip_runs(self.runs, start, stop))
         ]
         consecutive_groups = np.split(groups, 1 + np.flatnonzero(np.diff(groups) > 1))
@@ -60,17 +60,17 @@ class ParquetShard(Shard):
         options = {"metadata": _footer(self.path), "buffer_size": _BUFFER_BYTES}
         with pq.ParquetFile(self.path, pre_buffer=False, **options) as file:
             for stretch in consecutive_groups:
-                stop = self.row_group_edges[stretch[0]]
+                stop = self.edges[stretch[0]]
                 for batch in file.iter_batches(block_rows, stretch.tolist(), use_threads=False):
                     start = stop
                     stop = start + len(batch)
-                    wanted = numbers_in(clip_runs(self.runs, start, stop))
+                    wanted = row_indices(clip_runs(self.runs, start, stop))
                     if len(wanted):
                         is_whole = len(wanted) == len(batch)
                         yield batch if is_whole else batch.take(wanted - start), wanted
                     if stop >= self.runs[-1, 1]:
                         return
-                if stop < self.row_group_edges[stretch[-1] + 1]:
+                if stop < self.edges[stretch[-1] + 1]:
                     raise ValueError("it holds fewer rows than it states")
 
 
@@ -94,7 +94,7 @@ def parquet_shards(paths: Sequence[Path]) -> list[Shard]:
             name=str(path),
             runs=one_run(0, edges[-1]),
             path=path.absolute(),
-            row_group_edges=edges,
+            edges=edges,
             schema=schema,
             index=index,
             prepare=_as_frame_or_vectors,

@@ -58,7 +58,7 @@ class Runner:
 
     def map(self, task: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Yield `task(job)` for each job, in order."""
-        return self._workers.each(task, jobs, at_once=_LOCAL_JOBS)
+        return self._workers.map_jobs(task, jobs, max_pending=_LOCAL_JOBS)
 
     def blocks(self, step: BlockStep[Result], source: Source, block_rows: int) -> Iterator[Result]:
         """Yield the step's result for each block of at most `block_rows` rows, in order."""
@@ -126,13 +126,15 @@ class Cluster(Runner):
 
 
 @contextmanager
-def running(scheduler: Scheduler, source: Source | None, n_jobs: int | None) -> Iterator[Runner]:
+def open_runner(
+    scheduler: Scheduler, source: Source | None, n_jobs: int | None
+) -> Iterator[Runner]:
     """Yield the runner for a scheduler. With none, a Dask source uses the current client if any."""
     with ExitStack() as stack:
         if scheduler is None and source is not None and source.on_dask:
             scheduler = _current_client()
         if scheduler is None:
-            yield Runner(stack.enter_context(Workers(n_jobs, most=_LOCAL_JOBS)))
+            yield Runner(stack.enter_context(Workers(n_jobs, max_threads=_LOCAL_JOBS)))
         elif hasattr(scheduler, "submit"):  # a client
             yield Cluster(scheduler)
         else:

@@ -35,7 +35,7 @@ class Shard:
         return int(np.diff(self.runs).sum())
 
     @property
-    def units(self) -> np.ndarray | None:
+    def row_group_edges(self) -> np.ndarray | None:
         """Return the edges of the row groups, which can only be read whole, or None if none."""
         return None
 
@@ -106,7 +106,7 @@ class _IndivisibleShard(Shard):
     n_rows: int
 
     @property
-    def units(self) -> np.ndarray:
+    def row_group_edges(self) -> np.ndarray:
         return np.array([0, self.n_rows])
 
     def _blocks(self, block_rows: int) -> Iterator[RowBlock]:
@@ -156,7 +156,7 @@ def one_run(start: int, stop: int) -> np.ndarray:
     return np.array([[start, stop]])
 
 
-def numbers_in(runs: np.ndarray) -> np.ndarray:
+def row_indices(runs: np.ndarray) -> np.ndarray:
     """Return the index of each row in the runs."""
     lengths = np.diff(runs).ravel()
     return np.arange(lengths.sum()) + np.repeat(runs[:, 1] - lengths.cumsum(), lengths)
@@ -174,12 +174,12 @@ def take(rows: RowBlock, indices: slice | np.ndarray) -> RowBlock:
     return rows.iloc[indices] if hasattr(rows, "iloc") else rows[indices]
 
 
-def joined(blocks: Sequence[RowBlock]) -> RowBlock:
+def concatenate_rows(blocks: Sequence[RowBlock]) -> RowBlock:
     """Return arrays, sparse arrays, frames or tuples of those, stacked one below another."""
     if len(blocks) == 1:
         return blocks[0]
     if isinstance(blocks[0], tuple):
-        return tuple(map(joined, zip(*blocks, strict=True)))
+        return tuple(map(concatenate_rows, zip(*blocks, strict=True)))
     if isinstance(blocks[0], np.ndarray):
         return np.concatenate(blocks)
     if scipy.sparse.issparse(blocks[0]):
@@ -195,7 +195,7 @@ def joined(blocks: Sequence[RowBlock]) -> RowBlock:
 
 def _take_runs(rows: RowBlock, runs: np.ndarray) -> RowBlock:
     """Return the rows in the runs. A single run is sliced, which copies nothing."""
-    return take(rows, slice(*runs[0].tolist()) if len(runs) == 1 else numbers_in(runs))
+    return take(rows, slice(*runs[0].tolist()) if len(runs) == 1 else row_indices(runs))
 
 
 def _split_runs(runs: np.ndarray, block_rows: int) -> Iterator[np.ndarray]:

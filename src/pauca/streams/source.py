@@ -10,7 +10,7 @@ import numpy as np
 
 from pauca._core.aliases import RowBlock, SourceLike
 from pauca.streams.opening import as_paths, memory_map_shard, shards_of
-from pauca.streams.shards import BlockFunction, Shard, clip_runs, is_dask, joined, one_run
+from pauca.streams.shards import BlockFunction, Shard, clip_runs, concatenate_rows, is_dask, one_run
 
 BLOCK_CELLS = 2**22
 """The cells in a block, 32 MiB in float64. Larger blocks trade memory for fewer calls."""
@@ -88,7 +88,7 @@ class Source:
         """Return the files that hold the rows."""
         return [shard.path for shard in self._shards if hasattr(shard, "path")]
 
-    def through(self, function: BlockFunction) -> "Source":
+    def map_blocks(self, function: BlockFunction) -> "Source":
         """Return the same rows, with `function` applied to each block as it is read."""
         shards = (
             replace(shard, prepare=partial(_compose, shard.prepare, function))
@@ -112,22 +112,24 @@ class Source:
         """Yield all the rows in parts of about `part_rows` rows, cutting no row group in two."""
         for first_row, shard in zip(self._edges.tolist(), self._shards, strict=False):
             cuts = np.r_[0 : len(shard) : part_rows, len(shard)]
-            if shard.units is not None:
-                cuts = np.unique(shard.units[shard.units.searchsorted(cuts)])
+            if shard.row_group_edges is not None:
+                cuts = np.unique(shard.row_group_edges[shard.row_group_edges.searchsorted(cuts)])
             for start, stop in pairwise(cuts.tolist()):
                 yield Part(first_row + start, shard.select(one_run(start, stop)))
 
-    def draw(self, count: int, random: np.random.RandomState, dear: bool = False) -> list[Shard]:
+    def draw(
+        self, count: int, random: np.random.RandomState, read_all_groups: bool = False
+    ) -> list[Shard]:
         """Return shards that hold a stratified sample of up to `count` rows.
 
         The strata are equal stretches of the source, so sorted data does no harm. Each gives one
         run of rows, from a random start. Where rows can only be read in whole row groups there are
-        few strata, unless `dear` allows the cost of reading every group.
+        few strata, unless `read_all_groups` allows the cost of reading every group.
         """
         if count >= len(self):
             return self._shards
 
-        n_strata = min(count, _MAX_RUNS if dear else self._affordable_runs(count))
+        n_strata = min(count, _MAX_RUNS if read_all_groups else self._affordable_runs(count))
         edges = np.arange(n_strata + 1) * len(self) // n_strata
         starts, stops = edges[:-1], edges[1:]
         quotas = np.diff(np.arange(n_strata + 1) * count // n_strata)
@@ -142,7 +144,11 @@ class Source:
 
     def _affordable_runs(self, count: int) -> int:
         """Return the most runs in which `count` rows can be drawn without reading too many more."""
-        n_groups = sum(len(shard.units) - 1 for shard in self._shards if shard.units is not None)
+        n_groups = sum(
+            len(shard.row_group_edges) - 1
+            for shard in self._shards
+            if shard.row_group_edges is not None
+        )
         affordable = max(_MIN_ROW_GROUPS, _ROWS_READ_PER_DRAWN * count * n_groups // len(self))
         return _MAX_RUNS if n_groups <= affordable else min(_MAX_RUNS, affordable)
 
@@ -158,7 +164,7 @@ class Source:
 
 def read(shards: Iterable[Shard], block_rows: int) -> RowBlock:
     """Return all the rows of the shards as one block, reading `block_rows` rows at a time."""
-    return joined([block for shard in shards for block in shard.blocks(block_rows)])
+    return concatenate_rows([block for shard in shards for block in shard.blocks(block_rows)])
 
 
 def _compose(first: BlockFunction | None, second: BlockFunction, rows: RowBlock) -> RowBlock:

@@ -37,6 +37,7 @@ _FIRST_ROWS = 64  # enough to show that most columns have fractions, which spare
 
 _LEAST_CODE = 100  # smaller numbers under such a name are answers, as in "has a phone"
 _LEAST_REPEATS = 3  # that chance would give; if there are none, the numbers were meant to differ
+_SPAN_SLACK = 0.01  # a sample falls a little short of the first and last rows
 _LEAST_ADDRESS_DIGITS = 4  # of the shortest postcodes
 _POSTCODE_DIGITS = 5  # of most
 _TELEPHONE_DIGITS = 9  # and more
@@ -51,14 +52,15 @@ def names_a_code(name: Hashable) -> bool:
     return bool(_ID.fullmatch(str(name)) or _ADDRESS.search(_words(name)))
 
 
-def kind_of_code(name: Hashable, values: np.ndarray, counts: np.ndarray) -> str | None:
+def kind_of_code(name: Hashable, values: np.ndarray, n_rows: float, repeats: bool) -> str | None:
     """Return "date" or "identifier" if a named column's numbers are no measurements.
 
-    `values` are its distinct numbers in order, and `counts` says how many rows hold each.
+    `values` are its distinct numbers in order, perhaps in a sample that stands for `n_rows` rows.
+    `repeats` says whether any came twice.
     """
     if not isinstance(name, str) or not len(values) or (values % 1).any():
         return None
-    if _ID.fullmatch(name) or _are_row_numbers(name, values, counts.sum()):
+    if _ID.fullmatch(name) or (not repeats and _are_row_numbers(name, values, n_rows)):
         return "identifier"
     if _are_times_of_day(name, values):
         return "date"
@@ -66,7 +68,7 @@ def kind_of_code(name: Hashable, values: np.ndarray, counts: np.ndarray) -> str 
         return None
     if _are_dates(name, values):
         return "date"
-    return "identifier" if _are_addresses(name, values, counts.sum()) else None
+    return "identifier" if _are_addresses(name, values, n_rows) else None
 
 
 def numbers_rows(name: Hashable, cells: ArrayLike) -> bool:
@@ -77,7 +79,7 @@ def numbers_rows(name: Hashable, cells: ArrayLike) -> bool:
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
     is_rising = (numbers % 1 == 0).all() and (np.diff(numbers) > 0).all()
     is_counter = is_rising and (_ROW_NUMBER.fullmatch(str(name)) or name == "column 1")
-    return bool(is_counter or kind_of_code(name, values, counts))
+    return bool(is_counter or kind_of_code(name, values, counts.sum(), bool((counts > 1).any())))
 
 
 def _words(name: Hashable) -> str:
@@ -90,13 +92,12 @@ def _n_digits(value: float) -> int:
 
 
 def _are_row_numbers(name: str, values: np.ndarray, n_rows: float) -> bool:
-    """Return whether, under a name for row numbers, none comes twice where chance would have it."""
-    if len(values) < round(n_rows):
-        return False
+    """Return whether numbers that never repeat count the rows, or would have repeated by chance."""
     span = np.ptp(values) + 1
+    is_consecutive = abs(span - n_rows) <= _SPAN_SLACK * span
     if name == "column 1":  # of a table with no header
-        return span == len(values)
-    is_improbable = span == len(values) or len(values) ** 2 / (2 * span) > _LEAST_REPEATS
+        return bool(is_consecutive)
+    is_improbable = is_consecutive or len(values) ** 2 / (2 * span) > _LEAST_REPEATS
     return bool(_ROW_NUMBER.fullmatch(name) and is_improbable)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from pauca._core.summaries import extreme_rows
 from pauca.streams.runners import Runner
-from pauca.streams.shards import joined, take
+from pauca.streams.shards import concatenate_rows, take
 from pauca.streams.source import BLOCK_CELLS, Source
 from pauca.tables.cells import Cells, TableLike, read_cells
 from pauca.tables.codes import names_a_code
@@ -51,11 +51,11 @@ def sample_source(
         kept.append((rows, row_numbers))
         n_held += len(row_numbers)
         if n_held > room:
-            kept = [design.sampled(*joined(kept))]
+            kept = [design.sampled(*concatenate_rows(kept))]
             n_held = len(kept[0][1])
             room = 2 * max(size, n_held)
 
-    rows, row_numbers = design.sampled(*joined(kept))
+    rows, row_numbers = design.sampled(*concatenate_rows(kept))
     cells, keys = read_cells(rows), _keys(row_numbers)
     probabilities = design.probabilities(cells, keys)
     weights = np.where(_is_extreme(cells), 1, 1 / probabilities)

@@ -11,7 +11,8 @@ from pauca.tables.cells import Cells, Dtype, Label
 from pauca.tables.codes import kind_of_code
 
 MOST_ORDINAL_LEVELS = 10  # more whole numbers than this are better taken as a continuous scale
-_LEAST_ROWS, _ROWS_A_LEVEL = 20, 4  # in fewer, a few distinct values may well be chance
+_LEAST_ROWS = 20  # in fewer, a few distinct values may well be chance
+_ROWS_A_LEVEL = 4  # so they may with fewer rows for each
 _TELLING_TEXTS = 1000  # more labels would change no verdict, and take longer
 
 
@@ -71,8 +72,11 @@ class ColumnSummary:
 
     @cached_property
     def code(self) -> str | None:
-        """ "date" or "identifier" for numbers that measure nothing, and otherwise None."""
-        return None if self.holds_labels else kind_of_code(self.name, self.values, self.counts)
+        """For numbers that measure nothing, "date" or "identifier", and otherwise None."""
+        if self.holds_labels:
+            return None
+        n_cells = int(np.count_nonzero(~self.cells.gaps(self.index)))
+        return kind_of_code(self.name, self.values, self.counts.sum(), n_cells > len(self.values))
 
     @cached_property
     def texts(self) -> list[str]:

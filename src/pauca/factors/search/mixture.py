@@ -1,7 +1,11 @@
 """Fit a mixture of linear models, and let the cost choose its numbers of clusters and factors."""
 
+import warnings
+
 import numpy as np
-from sklearn.cluster import kmeans_plusplus
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
 
 from pauca._core.summaries import has_gaps
 from pauca.blocks.estimate import Estimate
@@ -22,6 +26,7 @@ _CLUSTERS_TO_DROP = 3  # the smallest; if none of them can go, larger ones seldo
 _MOST_SCORE = 5  # a row's start in a far cluster would otherwise dominate that cluster's weights
 _SCORE_VARIANCE = 0.1  # wider than a linear model's start, as the partition is rough
 _TRACE = 1e-9  # the weight of a row in clusters other than its own, so that none is empty
+_OPENMP = ThreadpoolController().select(user_api="openmp")  # found once, as that takes a while
 
 
 def fit_mixture(
@@ -66,17 +71,14 @@ def fit_mixture(
 def _k_means(
     values: np.ndarray, weights: np.ndarray, n_clusters: int, random: np.random.RandomState
 ) -> np.ndarray:
-    """Return each row's cluster, after a few steps of Lloyd's algorithm."""
-    centres = kmeans_plusplus(values, n_clusters, sample_weight=weights, random_state=random)[0]
-    labels = np.full(len(values), -1)
-    for _ in range(_K_MEANS_STEPS):
-        before = labels
-        labels = ((centres**2).sum(axis=1) - 2 * (values @ centres.T)).argmin(axis=1)
-        if np.array_equal(labels, before):
-            break
-        counts = np.eye(n_clusters)[:, labels] * weights + _TRACE
-        centres = counts @ values / counts.sum(axis=1, keepdims=True)
-    return labels
+    """Return each row's cluster, after a few steps of k-means."""
+    k_means = KMeans(n_clusters, n_init=1, max_iter=_K_MEANS_STEPS, random_state=random)
+    # OpenMP's threads would ignore `n_jobs`. Too few distinct rows only leave a cluster empty.
+    with (
+        _OPENMP.limit(limits=1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        return k_means.fit_predict(values, sample_weight=weights)
 
 
 def _partition_key(labels: np.ndarray) -> bytes:

@@ -35,7 +35,8 @@ class Frame:
     def bands(self) -> list[slice]:
         """The channels that make a picture together: the three colours, and each other alone."""
         others = range(3 * self.is_rgb, self.pixels.shape[2])
-        return [slice(3)] * self.is_rgb + [slice(at, at + 1) for at in others if at != self.alpha]
+        bands = [slice(channel, channel + 1) for channel in others if channel != self.alpha]
+        return [slice(3), *bands] if self.is_rgb else bands
 
     def changed(
         self, change: Callable[[np.ndarray], np.ndarray], repainted: np.ndarray | bool = False

@@ -38,7 +38,10 @@ class GridTable(TableFile):
 
     def fillable(self, fills: Fills) -> Fills:
         """Round numbers to one more decimal than their column was recorded to."""
-        return {at: _rounded(values, self.frame.iloc[:, at]) for at, values in fills.items()}
+        return {
+            position: _rounded(values, self.frame.iloc[:, position])
+            for position, values in fills.items()
+        }
 
     def _converted(self, fills: Fills) -> pd.DataFrame:
         frame = with_fills(self.frame, fills)
@@ -77,18 +80,18 @@ def parse_columns(grid: Grid, dialect: Dialect) -> dict[str, Any]:
     outline = find_outline(grid, dialect)
     cells, examples = _cells(grid, outline, dialect.decimal)
     positions = [
-        at
-        for at, name in enumerate(outline.names)
-        if name or not all(numbers.is_bare(str(cell)) for cell in cells[at])
+        position
+        for position, name in enumerate(outline.names)
+        if name or not all(numbers.is_bare(str(cell)) for cell in cells[position])
     ]
     notes = list(outline.notes)
-    names = unique_names([outline.names[at] for at in positions], notes)
+    names = unique_names([outline.names[position] for position in positions], notes)
     everywhere, by_column = dialect.missing_by_column(names)
     columns = [
-        _spelled(cells[at], [*everywhere, *by_column.get(name, ())])
-        if cells[at].dtype == object
-        else _Column(np.full(len(cells[at]), -1), [], values=cells[at].astype(float))
-        for name, at in zip(names, positions, strict=True)
+        _spelled(cells[position], [*everywhere, *by_column.get(name, ())])
+        if cells[position].dtype == object
+        else _Column(np.full(len(cells[position]), -1), [], values=cells[position].astype(float))
+        for name, position in zip(names, positions, strict=True)
     ]
     _look_up_gaps(columns, grid, outline.rows, positions)
 
@@ -149,7 +152,9 @@ def _cells(grid: Grid, outline: Outline, decimal: str | None) -> tuple[list[np.n
     for mark in decimal or ".,":
         candidates = range(_may_have_row_names(outline), width)
         examples = {
-            at: cell for at in candidates if (cell := numbers.plain_decimal(sample[at], mark))
+            position: cell
+            for position in candidates
+            if (cell := numbers.plain_decimal(sample[position], mark))
         }
         if examples:
             break
@@ -162,7 +167,9 @@ def _look_up_gaps(
 ) -> None:
     """Find how the first gaps were written in the columns that were read in bulk."""
     in_bulk = [
-        (at, each) for at, each in zip(positions, columns, strict=True) if each.values is not None
+        (position, each)
+        for position, each in zip(positions, columns, strict=True)
+        if each.values is not None
     ]
     for position, column in in_bulk[:_TELLING_GAPS]:
         gaps = np.flatnonzero(pd.isna(column.values))[: 1 + _TELLING_GAPS // len(in_bulk)]

@@ -38,4 +38,5 @@ class Grid:
     def sample(self, rows: Sequence[int], size: int) -> list[list[str]]:
         """Return up to `size` of the rows, at irregular steps that miss no periodic label."""
         chosen = np.unique(len(rows) * (np.arange(size) * _GOLDEN_RATIO % 1) // 1).astype(int)
-        return [self.row(rows[at]) for at in (chosen if len(rows) > size else range(len(rows)))]
+        indices = chosen if len(rows) > size else range(len(rows))
+        return [self.row(rows[index]) for index in indices]

@@ -16,13 +16,16 @@ _ABOUT_AS_FULL = 0.75  # a line of names may have a few blanks, and notes have m
 
 def has_header(first: Row, rest: Iterable[Row], profile: Profile) -> bool:
     """Return whether the first row has words above figures, or labels that never recur."""
-    kinds = {at: column.kind for at, column in profile.columns.items() if column.kind}
-    if any(not is_missing(first[at]) and figure_kind(first[at]) != kinds[at] for at in kinds):
+    kinds = {position: column.kind for position, column in profile.columns.items() if column.kind}
+    firsts = [(first[position], kind) for position, kind in kinds.items()]
+    if any(not is_missing(cell) and figure_kind(cell) != kind for cell, kind in firsts):
         return True
     if not (below := list(rest)):
         return not any(map(figure_kind, first))
-    numbers = [at for at in kinds if kinds[at] == "number" and at < len(below[0])]
-    tops, seconds = ([row[at] for at in numbers] for row in (first, below[0]))
+    numbers = [
+        position for position in kinds if kinds[position] == "number" and position < len(below[0])
+    ]
+    tops, seconds = ([row[position] for position in numbers] for row in (first, below[0]))
     if _rises_evenly(tops) and not _rises_evenly(seconds):
         if profile.votes(first).strangers:  # its other cells are clearly names
             return True
@@ -60,15 +63,15 @@ def header_names(lines: Sequence[Row], notes: list[str]) -> list[str]:
     lower_leads = _n_names(lower) > _n_names(upper)
     names, group = [], ""
     unique = zip(_are_unique(upper), _are_unique(lower), strict=False)
-    for at, (upper_is_unique, lower_is_unique) in enumerate(unique):
-        group = upper[at] or group
-        spans = at + 1 < len(upper) and not upper[at + 1] and lower[at + 1]
+    for position, (upper_is_unique, lower_is_unique) in enumerate(unique):
+        group = upper[position] or group
+        spans = position + 1 < len(upper) and not upper[position + 1] and lower[position + 1]
         if lower_leads and lower_is_unique:
-            names.append(lower[at])
-        elif not lower[at] or (upper_is_unique and not spans):
-            names.append(upper[at])
+            names.append(lower[position])
+        elif not lower[position] or (upper_is_unique and not spans):
+            names.append(upper[position])
         else:
-            names.append(" - ".join(filter(None, dict.fromkeys([group, lower[at]]))))
+            names.append(" - ".join(filter(None, dict.fromkeys([group, lower[position]]))))
     notes.append(
         f"The header has {len(lines)} lines; the names are {listed(filter(None, names), 3)}"
     )

@@ -178,9 +178,11 @@ class _Rows:
     def _lines_of_names(self) -> range:
         """Return the last lines of names above the first clear row of data."""
         first_rows = enumerate(map(self.widened, range(min(len(self), _MOST_NOTES))))
-        data = (at for at, row in first_rows if self.fits(row) and self.profile.is_data(row))
+        data = (index for index, row in first_rows if self.fits(row) and self.profile.is_data(row))
         head = list(map(self.widened, range(next(data, 0))))
-        names = [at for at, row in enumerate(head) if self.fits(row) and self.profile.is_names(row)]
+        names = [
+            index for index, row in enumerate(head) if self.fits(row) and self.profile.is_names(row)
+        ]
         if not names:
             return range(0)
         start, stop = names[-1], names[-1] + 1

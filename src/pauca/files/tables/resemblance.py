@@ -75,13 +75,19 @@ class Profile:
     def __init__(self, rows: Sequence[Sequence[str]]) -> None:
         width = len(rows[0])
         positions = range(min(width, _TELLING_COLUMNS))
-        self.columns = {at: ColumnProfile([row[at] for row in rows]) for at in positions}
+        self.columns = {
+            position: ColumnProfile([row[position] for row in rows]) for position in positions
+        }
         self.width = width
         self.most_filled = max(map(n_filled, rows))
 
     def votes(self, row: Sequence[str]) -> Votes:
         """Count the cells of a row, which may be short."""
-        tally = Counter(each.vote(row[at]) for at, each in self.columns.items() if at < len(row))
+        tally = Counter(
+            each.vote(row[position])
+            for position, each in self.columns.items()
+            if position < len(row)
+        )
         return Votes(*(tally[field] for field in Votes._fields))
 
     def is_names(self, row: Sequence[str]) -> bool:

@@ -18,7 +18,7 @@ from pauca.files.tables.reading import examine
 from pauca.files.tables.signals import signal_columns
 from pauca.files.tables.table import TableFile
 from pauca.streams.opening import SUFFIXES
-from pauca.streams.runners import Scheduler, running
+from pauca.streams.runners import Scheduler, open_runner
 from pauca.streams.source import SMALL_CELLS, Source, read
 
 # The most that are read to judge the columns.
@@ -58,13 +58,13 @@ def frame_reader(source: Source, dialect: Dialect, say: Say) -> Callable[[Block]
 
 def only_signals(source: Source, dialect: Dialect, wanted: list[str] | None, say: Say) -> Source:
     """Return the columns that `signal_columns` finds in rows from all over the source."""
-    frames = source.through(frame_reader(source, dialect, say))
+    frames = source.map_blocks(frame_reader(source, dialect, say))
     table = TableFile(frame=_drawn(frames))
     doubt_gap_codes(table, dialect)
     if hasattr(source.head, "columns"):
-        return frames.through(itemgetter(list(signal_columns(table, wanted, say))))
+        return frames.map_blocks(itemgetter(list(signal_columns(table, wanted, say))))
     table.require_clear(table.frame)
-    return frames.through(methodcaller("to_numpy")) if dialect.missing else source
+    return frames.map_blocks(methodcaller("to_numpy")) if dialect.missing else source
 
 
 def representative_rows(
@@ -73,7 +73,7 @@ def representative_rows(
     """Return rows that stand for the source's columns, as they show every label and extreme."""
     from pauca.tables.sampling import sample_source
 
-    with running(scheduler, frames, None) as runner:
+    with open_runner(scheduler, frames, None) as runner:
         rows = sample_source(frames, _sample_size(frames), None, _MOST_SPELLINGS, runner).rows
     table = TableFile(frame=rows, is_array=has_suffix(frames.files[0], ARRAY))
     examine(table, dialect)

@@ -45,8 +45,10 @@ class StatisticsTable(TableFile):
             io.BytesIO(self.content), user_missing=True, disable_datetime_conversion=True
         )
         coded = {
-            at: values.astype(object).map(self.codes[at]) if at in self.codes else values
-            for at, values in fills.items()
+            column: values.astype(object).map(self.codes[column])
+            if column in self.codes
+            else values
+            for column, values in fills.items()
         }
         stored = with_fills(stored, coded)
         options = {

@@ -163,10 +163,13 @@ class TextTable(GridTable):
         return has_suffix(name, TEXT) and (name.suffix.lower() != ".tsv" or self.suffix == ".tsv")
 
     def _rewrite(self, path: Path, fills: Fills) -> None:
-        changes = (
-            (self.rows[row], {self.positions[at]: self._as_text(values[at], at) for at in values})
-            for row, values in by_row(fills)
-        )
+        def as_cells(values: dict[int, Any]) -> dict[int, str]:
+            return {
+                self.positions[column]: self._as_text(value, column)
+                for column, value in values.items()
+            }
+
+        changes = ((self.rows[row], as_cells(values)) for row, values in by_row(fills))
         write_content(path, self.text.with_cells(changes))
 
     def _as_text(self, value: Any, column: int) -> str:

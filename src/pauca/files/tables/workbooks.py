@@ -44,8 +44,10 @@ class WorkbookTable(GridTable):
 
     def fillable(self, fills: Fills) -> Fills:
         """Leave out the values for cells whose own values are unknown, but which are no gaps."""
-        kept = {at: values[~self._is_held[values.index, at]] for at, values in fills.items()}
-        return super().fillable({at: values for at, values in kept.items() if len(values)})
+        kept = {
+            index: values[~self._is_held[values.index, index]] for index, values in fills.items()
+        }
+        return super().fillable({index: values for index, values in kept.items() if len(values)})
 
     def _rewrite(self, path: Path, fills: Fills) -> None:
         with replacing(path) as file:
@@ -55,18 +57,20 @@ class WorkbookTable(GridTable):
         """Errors keep their text, and formulas their saved values unless those are now stale."""
         frame = super()._converted(fills)
         filled = self._in_sheet(fills)
-        stale = self.formulas.depending_on({(row, at) for row in filled for at in filled[row]})
-        for at, position in enumerate(self.positions if self.held else ()):
+        stale = self.formulas.depending_on(
+            {(row, index) for row in filled for index in filled[row]}
+        )
+        for index, position in enumerate(self.positions if self.held else ()):
             cells = ((row, position) for row in self.rows)
             shown = [None if cell in stale else self.held.get(cell) for cell in cells]
             if any(each is not None for each in shown):
-                column = frame.iloc[:, at].astype(object)
-                frame.isetitem(at, column.where(pd.isna(shown), pd.Series(shown, dtype=object)))
+                column = frame.iloc[:, index].astype(object)
+                frame.isetitem(index, column.where(pd.isna(shown), pd.Series(shown, dtype=object)))
         return frame
 
     def _in_sheet(self, fills: Fills) -> dict[int, dict[int, Any]]:
         return {
-            self.rows[row]: {self.positions[at]: value for at, value in values.items()}
+            self.rows[row]: {self.positions[index]: value for index, value in values.items()}
             for row, values in by_row(fills)
         }
 
@@ -108,7 +112,7 @@ class _Sheet(Grid):
         self.widths = np.full(len(cells), cells.shape[1])
         self.line_numbers = range(1, 1 + len(cells))
         self.filled_rows = [
-            at for at, row in enumerate(cells) if not all(map(is_bare, map(str, row)))
+            index for index, row in enumerate(cells) if not all(map(is_bare, map(str, row)))
         ]
 
     def row(self, position: int) -> list[str]:
@@ -172,12 +176,14 @@ def _without_unknown(
     errors = [
         (cell, value.value) for cell, value in np.ndenumerate(cells) if type(value) is CellError
     ]
-    inside = [(row, at) for row, at in formulas if row < len(cells) and at < cells.shape[1]]
+    inside = [
+        (row, index) for row, index in formulas if row < len(cells) and index < cells.shape[1]
+    ]
     shown = {cell: None if cells[cell] == "" else cells[cell] for cell in inside} | dict(errors)
     gaps = {
-        (row, at)
+        (row, index)
         for row in {row for row, _ in inside}
-        for at, value in enumerate(cells[row])
+        for index, value in enumerate(cells[row])
         if isinstance(value, str) and is_missing(value.strip())
     }
     doubtful = formulas.depending_on(gaps - shown.keys() - covered.keys()) | formulas.totals()

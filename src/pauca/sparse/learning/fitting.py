@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pauca._core.order import Shuffled
+from pauca._core.order import ShuffledOrder
 from pauca._core.workers import Workers
 from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Learned
@@ -75,13 +75,13 @@ class DictionaryFit:
 
     def __post_init__(self) -> None:
         n_rows = self.X.shape[0]
-        self._order = Shuffled(n_rows, np.random.RandomState(self.seed))
+        self._order = ShuffledOrder(n_rows, np.random.RandomState(self.seed))
         if self.source:  # learning leaves the sample before it reaches its last rows
             self._n_monitored = min(_MONITORED_ROWS, n_rows // _SAMPLE_PER_MONITORED_ROW)
-            self._monitored = self._order.following(n_rows - self._n_monitored)
+            self._monitored = self._order.starting_at(n_rows - self._n_monitored)
         else:  # rows next to each other in the cycle would all look good just after they were used
             self._n_monitored = min(_MONITORED_ROWS, n_rows)
-            self._monitored = self._order.spread(self._n_monitored)
+            self._monitored = self._order.stratified(self._n_monitored)
 
     def run(
         self,
@@ -109,8 +109,8 @@ class DictionaryFit:
             if (can_check and learner.rows_seen >= next_check) or learner.steps >= max_steps:
                 checks = [*checks, (learner.rows_seen, self._mean_objective(learner))]
             state = DictionaryFitState(learner.state(), checks)
-            checkpoint.keep(state.saved())
-        checkpoint.keep(state.saved(), final=True)
+            checkpoint.save(state.saved())
+        checkpoint.save(state.saved(), final=True)
         return state
 
     def best_atoms(self, state: DictionaryFitState) -> np.ndarray:

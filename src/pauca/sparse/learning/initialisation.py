@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pauca._core.checks import as_matrix, require_finite
-from pauca._core.devices import Device, on_host, rows_at
-from pauca._core.order import Shuffled
+from pauca._core.devices import Device, on_host, take_rows
+from pauca._core.order import ShuffledOrder
 from pauca._core.workers import Workers
 from pauca.penalties import Penalty, Power
 from pauca.sparse.arrays import Array
@@ -101,8 +101,8 @@ def _sample(X: Array) -> np.ndarray:
 
 def _draw_rows(X: Array, count: int, random: np.random.RandomState) -> np.ndarray:
     """Return `count` different rows from all over `X`."""
-    pick = Shuffled(X.shape[0], random).following(0)
-    return on_host(rows_at(X, pick(slice(0, count))))
+    pick = ShuffledOrder(X.shape[0], random).starting_at(0)
+    return on_host(take_rows(X, pick(slice(0, count))))
 
 
 def default_alpha(scale: float, n_features: int, penalty: Penalty | None = None) -> float:

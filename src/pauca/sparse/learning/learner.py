@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pauca._core.devices import Device, namespace, on_host, rows_at
-from pauca._core.order import Picker, Shuffled
+from pauca._core.devices import Device, namespace, on_host, take_rows
+from pauca._core.order import Picker, ShuffledOrder
 from pauca._core.workers import Workers
 from pauca.sparse.arrays import Array
 from pauca.sparse.learning.diagonal_statistics import DiagonalStatistics
@@ -77,7 +77,7 @@ class Learner:
     def learn(
         self,
         X: Array,
-        order: Shuffled,
+        order: ShuffledOrder,
         start: int,
         batches: Iterable[Batch],
         replace_dead: bool = True,
@@ -87,7 +87,7 @@ class Learner:
         def coded_batches() -> Iterator[tuple[Batch, Iterator[CodedBlock]]]:
             position = start
             for batch in batches:
-                pick = order.following(position)
+                pick = order.starting_at(position)
                 if batch.decay:
                     blocks = self._code(
                         X, pick, batch.size, batch.goal, _SLACK, self._workers.start
@@ -108,14 +108,14 @@ class Learner:
             if replace_dead:
                 self.replace_dead_atoms(X, order)
 
-    def replace_dead_atoms(self, X: Array, order: Shuffled) -> None:
+    def replace_dead_atoms(self, X: Array, order: ShuffledOrder) -> None:
         """Replace the atoms that no recent row has used."""
         # A few rows at the start of a stream cannot show that an atom is of no use.
         if self.rows_seen >= self._averaged_atoms.shape[0]:
             is_dead = on_host(self._statistics.use_counts) < _DEAD_USE_COUNT
             self._replace(np.flatnonzero(is_dead), X, order)
 
-    def replace_redundant_atoms(self, X: Array, order: Shuffled) -> None:
+    def replace_redundant_atoms(self, X: Array, order: ShuffledOrder) -> None:
         """Replace the atoms that nearly repeat others."""
         statistics = self._statistics
         redundant = redundant_atoms(statistics.atoms, statistics.energies, self._workers)
@@ -129,13 +129,15 @@ class Learner:
         rows, objectives = map(np.concatenate, zip(*results, strict=True))
         return rows, objectives
 
-    def _replace(self, indices: np.ndarray, X: Array, order: Shuffled) -> None:
+    def _replace(self, indices: np.ndarray, X: Array, order: ShuffledOrder) -> None:
         """Replace these atoms, as far as there are rows that would gain from one of their own."""
         if len(indices) == 0:
             return
         n_rows = X.shape[0]
         start = np.random.RandomState(self.steps).randint(n_rows, dtype=np.int64)
-        rows, objectives = self.objectives(X, order.following(start), min(_CANDIDATE_ROWS, n_rows))
+        rows, objectives = self.objectives(
+            X, order.starting_at(start), min(_CANDIDATE_ROWS, n_rows)
+        )
         rows = np.maximum(rows, self._lower_bound)
         new_atoms = replacement_atoms(rows, objectives, self._config.goal, len(indices))
         if len(new_atoms) == 0:
@@ -160,7 +162,7 @@ class Learner:
         """Code the first `n_rows` of `pick` on the present atoms, by a method of the workers."""
         encode_block, block_rows = self._statistics.encoder(goal, n_rows, slack)
         return run(
-            lambda part: encode_block(self._scaled(rows_at(X, pick(part)))), n_rows, block_rows
+            lambda part: encode_block(self._scaled(take_rows(X, pick(part)))), n_rows, block_rows
         )
 
     def _code_when_needed(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from pauca._core.order import Shuffled
+from pauca._core.order import ShuffledOrder
 from pauca._core.workers import Workers
 from pauca.sparse.learning.initialisation import largest_magnitude, require_range, unit_rows
 from pauca.sparse.learning.learner import Learner, LearnerConfig
@@ -16,7 +16,7 @@ from pauca.sparse.learning.schedule import Batch
 from pauca.sparse.learning.state import LearnerState
 from pauca.streams import source as sources
 from pauca.streams.runners import Runner
-from pauca.streams.shards import Shard, joined, naming, numbers_in
+from pauca.streams.shards import Shard, concatenate_rows, naming, row_indices
 from pauca.streams.source import Source
 
 _SAMPLE_ROWS_PER_ATOM = 2  # at least, so that every atom can start from a row
@@ -39,7 +39,9 @@ def draw_sample(
 ) -> np.ndarray:
     """Return a (rows, features) sample from all over a source, or all of a small one."""
     count = max(source.rows_in(sources.SMALL_CELLS), _SAMPLE_ROWS_PER_ATOM * n_atoms)
-    return joined(list(runner.map(_read_checked, source.draw(count, random, dear=True))))
+    return concatenate_rows(
+        list(runner.map(_read_checked, source.draw(count, random, read_all_groups=True)))
+    )
 
 
 def draw_portions(
@@ -70,10 +72,12 @@ def learn_from_portions(
     """Learn from each portion in turn, while the next one is read."""
 
     def read(portion: Portion) -> tuple[np.ndarray, list[Batch]]:
-        return joined([_read_checked(shard, scale) for shard in portion.shards]), portion.batches
+        return concatenate_rows(
+            [_read_checked(shard, scale) for shard in portion.shards]
+        ), portion.batches
 
-    for X, batches in workers.each(read, portions, at_once=2):
-        order = Shuffled(len(X), np.random.RandomState(learner.steps))
+    for X, batches in workers.map_jobs(read, portions, max_pending=2):
+        order = ShuffledOrder(len(X), np.random.RandomState(learner.steps))
         learner.learn(X, order, 0, batches, replace_dead)
         del X  # before another is read
 
@@ -118,15 +122,15 @@ def _run_task(state: LearnerState, config: LearnerConfig, portions: list[Portion
 def _read_checked(shard: Shard, scale: float = np.inf) -> np.ndarray:
     """Return a shard's (rows, features), in which no value may be infinite or far above `scale`."""
     piece_rows = len(shard)
-    if shard.units is not None:
+    if shard.row_group_edges is not None:
         piece_rows = max(len(shard) // _READ_PIECES, _MIN_PIECE_ROWS)
     pieces = list(shard.blocks(piece_rows))
 
     with naming(shard.name):
-        X = joined([check_array(piece, ensure_all_finite=False) for piece in pieces])
+        X = concatenate_rows([check_array(piece, ensure_all_finite=False) for piece in pieces])
         peak = largest_magnitude(X)
         if not np.isfinite(peak):
             row, column = np.argwhere(np.isinf(X))[0]
-            raise ValueError(f"X[{numbers_in(shard.runs)[row]}, {column}] is infinite")
+            raise ValueError(f"X[{row_indices(shard.runs)[row]}, {column}] is infinite")
         require_range(peak, scale)
     return X

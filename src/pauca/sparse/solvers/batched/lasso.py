@@ -161,7 +161,7 @@ def _refit(rows: _RowStates, width: int, problem: BatchedLasso) -> _RowStates:
     if rows.observed.shape[1]:
         atoms *= rows.observed[:, None, :]
 
-    eye = xp.eye(width, dtype=X.dtype, device=device.place)
+    eye = xp.eye(width, dtype=X.dtype, device=device.device)
     gram = (atoms @ atoms.mT) * (present[:, None, :] * present[:, :, None])
     gram = gram + eye * ridges[:, None, :]
     correlations = present * vecmat(X, atoms.mT)

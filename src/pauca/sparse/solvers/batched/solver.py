@@ -89,7 +89,7 @@ class BatchedSolver:
         self._norms = xp.where(norms > 0, norms, 1)
 
         n_atoms, n_features = D.shape
-        max_cells = _HOST_CELLS if "cpu" in str(device.place).lower() else _DEVICE_CELLS
+        max_cells = _HOST_CELLS if "cpu" in str(device.device).lower() else _DEVICE_CELLS
         self._solve: Callable[[Array, Array | None, Array], tuple[WorkingSets, int]]
         if goal.is_greedy:
             capacity = min(n_atoms, n_features, goal.n_nonzero or n_atoms)

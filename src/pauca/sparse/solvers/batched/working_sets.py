@@ -122,7 +122,7 @@ class SmallLassos(NamedTuple):
         signs = xp.sign(weights)
         used = xp.abs(signs)
 
-        eye = xp.eye(gram.shape[1], dtype=gram.dtype, device=device.place)
+        eye = xp.eye(gram.shape[1], dtype=gram.dtype, device=device.device)
         diagonal = xp.linalg.diagonal(gram) + _LEAST_DIAGONAL
         ridge = 1 - used + _RIDGE_ROUNDINGS * xp.finfo(gram.dtype).eps * diagonal
         hessian = gram * used[:, None, :] * used[:, :, None] + eye * ridge[:, None, :]
