@@ -17,7 +17,7 @@ def cubed(monkeypatch):
 
     @dataclass
     class Volume(Numeric):
-        """Gaussian in its cube root, and recorded in steps of five."""
+        """Gaussian in its cube root, and recorded in steps of five up to 2,000."""
 
         kind = "volume"
         precedence = 65
@@ -38,8 +38,12 @@ def cubed(monkeypatch):
         def from_outputs(self, outputs, cells):
             return outputs[:, 0] ** 3
 
+        @property
+        def greatest_value(self):
+            return 2000.0
+
         def fill_values(self, prediction, dtype):
-            return 5 * np.round(prediction / 5)
+            return super().fill_values(5 * np.round(prediction / 5), dtype)
 
     random = np.random.default_rng(0)
     side = 10 + random.standard_normal(300)
@@ -55,4 +59,5 @@ def test_a_new_type_is_inferred_fitted_saved_and_filled(cubed, model, tmp_path):
     fill = getattr(model, "impute", model.transform)
     filled = fill(cubed.assign(litres=np.nan)).litres
     assert (filled % 5 == 0).all()
+    assert fill(cubed.assign(height=14.0, width=14.0, litres=np.nan)).litres.eq(2000).all()
     assert np.std(filled - cubed.litres) < 0.1 * cubed.litres.std()

@@ -21,7 +21,7 @@ from pauca._core.workers import Workers
 from pauca.blocks.matrices import broadcast_to, diagonal
 from pauca.factors.complete_rows import FactorPosterior
 from pauca.factors.inference import FittedWeights
-from pauca.factors.network import Network
+from pauca.factors.network import Network, shared_part
 from pauca.factors.streaming import FitState, StreamingFit
 from pauca.saving.checkpoint import Checkpoint
 from pauca.saving.model import Learned
@@ -365,7 +365,10 @@ class FactorModel(Transformer):
 
     def _check_loaded(self) -> None:
         table = self._encoder.encode(Cells.blank(list(self.column_types_), 1))
-        posterior = FactorPosterior.of(self._weights.infer(table, most_rounds=1))
+        network = self._weights.infer(table, most_rounds=1)
+        if absent := shared_part(network.posteriors()).keys() - self._weights.posteriors.keys():
+            raise ValueError(f"it lacks {min(absent)!r}")
+        posterior = FactorPosterior.of(network)
         if not all(np.isfinite(part).all() for part in self._shown_factors(posterior)):
             raise ValueError("its weights are not finite")
 

@@ -210,7 +210,7 @@ class CoordinateMap:
         column = self.columns[number]
         return (column.least_value - (column.log_origin or 0)) / self.scales[number]
 
-    def in_own_units(self, number: int, values: np.ndarray) -> np.ndarray:
+    def unstandardised(self, number: int, values: np.ndarray) -> np.ndarray:
         """Undo the standardising of a column's values."""
         return self.centres[number] + self.scales[number] * values
 

@@ -284,7 +284,7 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         predictions, plain_map = dict(slots), self._ensemble.plain_map
         for number, column in enumerate(plain_map.columns):
             if not column.n_levels:
-                predictions[column.index] = plain_map.in_own_units(
+                predictions[column.index] = plain_map.unstandardised(
                     number, slots[column.index][:, 0]
                 )
         return predictions | self._constants(cells)
@@ -305,7 +305,7 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             if column.n_levels:
                 drawn[column.index] = own[:, None] == np.arange(column.n_levels)
             else:
-                drawn[column.index] = column.as_drawn(coordinate_map.in_own_units(number, own))
+                drawn[column.index] = column.as_drawn(coordinate_map.unstandardised(number, own))
         return fill_values(cells, self._columns, drawn | self._constants(cells))
 
     def _constants(self, cells: Cells) -> Predictions:

@@ -23,9 +23,9 @@ def interval_ends(
     mean, sd = coordinate_map.moments(number, slots)
     errors = _error_limits(quantiles, level)[:, None]
     if (origin := coordinate_map.log_origin(number)) is None:
-        return coordinate_map.in_own_units(number, mean + sd * errors)
+        return coordinate_map.unstandardised(number, mean + sd * errors)
     mean, sd = log_normal_parameters(mean - origin, sd, coordinate_map.least_size(number))
-    return coordinate_map.in_own_units(number, origin + np.exp(mean + sd * errors))
+    return coordinate_map.unstandardised(number, origin + np.exp(mean + sd * errors))
 
 
 def log_normal_parameters(

@@ -53,7 +53,10 @@ class _FamilyDesign(NamedTuple):
 
 
 class Trainer:
-    """Fits the imputer's ensemble to rows that are in random order."""
+    """Fits the imputer's ensemble to rows that are in random order.
+
+    Making one encodes the rows, and fits the Gaussians from which every family starts.
+    """
 
     def __init__(
         self, cells: Cells, columns: list[Column], random: np.random.RandomState, workers: Workers
@@ -61,6 +64,7 @@ class Trainer:
         self._random = random
         self._workers = workers
         self._n_rows = len(cells.numbers)
+        # This list and the two below hold the plain and then the warped, so `warped` indexes them.
         self._maps = [CoordinateMap.learn(cells, columns, warped) for warped in (False, True)]
         self._n_coordinates = self._maps[0].n_coordinates
         self._is_narrow = self._n_coordinates <= WIDEST_MIXTURE

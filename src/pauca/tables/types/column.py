@@ -118,7 +118,11 @@ class Column:
         return cells.numbers[:, self.index]
 
     def values(self, cells: Cells) -> np.ndarray:
-        """Return the cells as a model predicts them, of shape (rows,), with NaN for gaps."""
+        """Return the cells in the units of every model's `Predictions`, with NaN for gaps.
+
+        These are its `numbers`, unless they depend on another column, as a share of trials does.
+        `in_own_units` is the way back. The shape is (rows,).
+        """
         return self.numbers(cells)
 
     def codes(self, cells: Cells) -> np.ndarray:
@@ -158,7 +162,10 @@ class Column:
         return None
 
     def prediction(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """Return what to expect of the cells, given moments of shape (rows, n_outputs)."""
+        """Return the means of `values`, or the levels' probabilities, given the outputs' moments.
+
+        Those have the shape (rows, n_outputs), and are no longer standardised.
+        """
         return means[:, 0]
 
     def draw_conditions(self, cells: Cells, random: np.random.RandomState) -> None:
@@ -175,11 +182,6 @@ class Column:
         """The value from which the sizes of errors count as ratios, or None if they do not."""
         return None
 
-    @property
-    def least_value(self) -> float:
-        """The least value that a gap may get."""
-        return -np.inf
-
     def bound_by_observed(self, cells: Cells) -> None:
         """Narrow the values that gaps may get to what the training cells suggest."""
 
@@ -195,13 +197,23 @@ class Column:
         """Return continuous random draws as the column would have recorded them."""
         return values
 
-    # Filling gaps
+    # Filling gaps, under any model
+
+    @property
+    def least_value(self) -> float:
+        """The least value that a gap may get."""
+        return -np.inf
+
+    @property
+    def greatest_value(self) -> float:
+        """The greatest value that a gap may get."""
+        return np.inf
 
     def constrain_others(self, cells: Cells, predictions: Predictions) -> None:
         """Change the predictions for other columns where this column's cells rule them out."""
 
     def in_own_units(self, cells: Cells, predictions: Predictions) -> np.ndarray:
-        """Return the column's prediction in the units of its cells, once all are constrained."""
+        """Turn the column's prediction from the units of `values` into those of its cells."""
         return predictions[self.index]
 
     def needs_valid_values(self, dtype: Dtype) -> bool:
@@ -209,18 +221,18 @@ class Column:
         return dtype is not None
 
     def fill_values(self, prediction: np.ndarray, dtype: Dtype) -> np.ndarray:
-        """Return the best value for each gap."""
-        means = np.maximum(prediction, self.least_value)
+        """Return a valid value for each gap, from its prediction or from a random draw."""
+        means = prediction.clip(self.least_value, self.greatest_value)
         return means.round() if self.needs_valid_values(dtype) else means
 
     def fill_limits(
         self, ends: np.ndarray, prediction: np.ndarray, best: np.ndarray, dtype: Dtype
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """Move the `ends` of intervals, (2, gaps), to values around `best` that a gap may take.
+        """Move the `ends` of the imputer's intervals to values around `best` that a gap may take.
 
-        Returns None if the column's values have no order.
+        They have the shape (2, gaps). Returns None if the column's values have no order.
         """
         low, high = ends
         if self.needs_valid_values(dtype):
             low, high = np.ceil(low), np.floor(high)
-        return low.clip(self.least_value, best), np.maximum(high, best)
+        return low.clip(self.least_value, best), high.clip(best, self.greatest_value)
