@@ -70,19 +70,15 @@ def _show(name, shape, result):
 
 def pooled_regression(tables):
     """Rubin's rules for the first column on the others: estimates, and half a 95% interval."""
-    fits, (n_rows, size), m = [], tables[0].shape, len(tables)
+    fits, (n_rows, size) = [], tables[0].shape
     for table in tables:
         design = np.c_[np.ones(n_rows), table[:, 1:]]
         estimates, misfit = np.linalg.lstsq(design, table[:, 0])[:2]
         fits.append(
             (estimates, misfit / (n_rows - size) * np.linalg.inv(design.T @ design).diagonal())
         )
-    estimates, variances = np.swapaxes(fits, 0, 1)
-    between = (1 + 1 / m) * estimates.var(axis=0, ddof=1)
-    total, full = variances.mean(axis=0) + between, n_rows - size
-    lost = between / total  # and Barnard and Rubin's degrees of freedom
-    freedom = 1 / (lost**2 / (m - 1) + (full + 3) / ((full + 1) * full * (1 - lost)))
-    return estimates.mean(axis=0), stats.t.ppf(0.975, freedom) * np.sqrt(total)
+    pooled = pauca.pool(fits, df=n_rows - size)
+    return pooled.estimate.to_numpy(), (pooled.high - pooled.estimate).to_numpy()
 
 
 def regression_with_gaps(n_rows, case, random):

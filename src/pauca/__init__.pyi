@@ -12,6 +12,7 @@ from .factors.hnfa import HNFA as HNFA
 from .factors.mixture import FactorMixture as FactorMixture
 from .ica.estimator import ICA as ICA
 from .imputation.estimator import Imputer as Imputer
+from .imputation.pooling import pool as pool
 from .saving.model import load as load
 from .sparse.bayesian.estimator import BayesianSparseCoding as BayesianSparseCoding
 from .sparse.coding import encode as encode
