@@ -29,10 +29,11 @@ from pauca.streams.applying import mean_score, streamable
 from pauca.streams.runners import Runner, Scheduler, open_runner
 from pauca.streams.source import Source, is_streamed
 from pauca.tables.cells import Cells, TableLike, read_cells
+from pauca.tables.covariances import refuse_covariance_matrix
 from pauca.tables.describing import Declarations, kinds
 from pauca.tables.encoded import EncodedTable
 from pauca.tables.encoding import MOST_LEVELS, Encoder, describe_for_factors
-from pauca.tables.filling import fill_values, matching_cells
+from pauca.tables.filling import fill_values, matching_cells, warn_of_unfilled_gaps
 from pauca.tables.frames import fill_gaps, make_table
 from pauca.tables.sampling import sample_source
 from pauca.tables.types.column import Column, Predictions
@@ -159,7 +160,7 @@ class FactorModel(Transformer):
         """Fill in the gaps.
 
         Labels, integer dtypes and columns that are declared discrete get valid values, and other
-        columns their posterior mean.
+        columns their posterior mean. A warning names any identifiers, dates or text that keep gaps.
 
         Parameters
         ----------
@@ -170,6 +171,7 @@ class FactorModel(Transformer):
         A copy of `X`, of its own type.
         """
         cells = matching_cells(self, X)
+        warn_of_unfilled_gaps(cells, self._encoder.columns)
         return fill_gaps(X, cells, fill_values(cells, self._encoder.columns, self._predict(cells)))
 
     @streamable
@@ -238,6 +240,7 @@ class FactorModel(Transformer):
         return make_table(cells.names, self._encoder.decode(outputs, cells), self._encoder.library)
 
     def _described(self, cells: Cells, weights: np.ndarray) -> list[Column]:
+        refuse_covariance_matrix(cells)
         return describe_for_factors(cells, self.columns, weights, self._may_transform())
 
     def _fit_cells(self, cells: Cells, columns: list[Column], weights: np.ndarray) -> None:

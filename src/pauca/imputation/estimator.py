@@ -1,6 +1,5 @@
 """`Imputer`: fill a table's gaps, with intervals, probabilities and multiple imputations."""
 
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import Self
@@ -22,10 +21,15 @@ from pauca.streams.runners import Scheduler, open_runner
 from pauca.streams.source import Source, is_streamed
 from pauca.tables.cells import Cells, TableLike, read_cells
 from pauca.tables.describing import Declarations, describe, kinds, require_varying
-from pauca.tables.filling import GapValues, fill_limits, fill_values, matching_cells
+from pauca.tables.filling import (
+    GapValues,
+    fill_limits,
+    fill_values,
+    matching_cells,
+    warn_of_unfilled_gaps,
+)
 from pauca.tables.frames import fill_gaps, frame_like
 from pauca.tables.sampling import sample_cells, sample_source
-from pauca.tables.types.carried import Ignored
 from pauca.tables.types.column import Column, Predictions
 from pauca.tables.types.levels import Discrete
 
@@ -76,6 +80,7 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     See Also
     --------
+    pool : Combines the analyses of its draws.
     FactorAnalysis : One model of a table, whose `impute` fills gaps too.
 
     Examples
@@ -157,7 +162,8 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         A copy of `X`, of its own type.
         """
-        cells = self._cells_to_fill(X)
+        cells = matching_cells(self, X)
+        warn_of_unfilled_gaps(cells, self._columns)
         predictions = self._predictions(cells, self._slots(cells))
         return fill_gaps(X, cells, fill_values(cells, self._columns, predictions))
 
@@ -235,7 +241,8 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         A list of `n` copies of `X`.
         """
         require_number(n, "n", 1, kind=Integral)
-        cells = self._cells_to_fill(X)
+        cells = matching_cells(self, X)
+        warn_of_unfilled_gaps(cells, self._columns)
         random = check_random_state(self.random_state if random_state is None else random_state)
         members = self._ensemble.bootstrap_members()
         order = np.resize(random.permutation(len(members)), n)
@@ -263,18 +270,6 @@ class Imputer(Savable, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             cells, _sample_size(n_columns), self.columns, MOST_LEVELS, random
         )
         return X, cells, np.ones(n_rows), fitted_rows
-
-    def _cells_to_fill(self, X: TableLike) -> Cells:
-        cells = matching_cells(self, X)
-        carried = [
-            each for each in self._columns if each.is_carried and not isinstance(each, Ignored)
-        ]
-        if left := [
-            f"{each.name!r} ({each.kind})" for each in carried if cells.gaps(each.index).any()
-        ]:
-            message = f"Gaps stay in the columns that are not modelled: {', '.join(left)}"
-            warnings.warn(message, stacklevel=3)
-        return cells
 
     def _slots(self, cells: Cells) -> _ByColumn:
         """Return the ensemble's slots for the gaps of each modelled column, as (gaps, slots)."""

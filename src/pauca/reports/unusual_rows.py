@@ -1,5 +1,7 @@
 """The rows that a fitted model finds hardest to believe, and why."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -28,7 +30,9 @@ def unusual_rows(model: FactorModel, frame: pd.DataFrame, count: int = 10) -> pd
     n_outputs = [column.n_outputs for column in model._encoder.columns]
     columns = np.repeat(np.arange(frame.shape[1]), n_outputs)[excess[rows].argmax(axis=1)]
     is_oddest = columns[:, None] == np.arange(frame.shape[1])
-    filled = model.impute(frame.iloc[rows].mask(is_oddest)) if len(rows) else frame
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Gaps stay")  # only modelled cells are looked at
+        filled = model.impute(frame.iloc[rows].mask(is_oddest)) if len(rows) else frame
     values = [frame.iat[cell] for cell in zip(rows, columns, strict=True)]
     return pd.DataFrame(
         {

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pauca.tables.answer_scales import scale_order
 from pauca.tables.cells import Cells
 from pauca.tables.summary import ColumnSummary
 from pauca.tables.types import Column
@@ -15,6 +16,8 @@ Declarations = Mapping[Any, Any]
 """A user's `columns=`: for a column's name, its type's name, a list of levels, or `Binomial`."""
 
 _FIRST_ROWS = 64  # enough to show that most columns are continuous, which spares them a full look
+_MOST_STEPS = 11  # of an answer scale, as in one from 0 to 10
+_ROWS_A_STEP = 2  # on average; rarer labels are more likely the names of rows
 
 
 def describe(
@@ -75,6 +78,8 @@ def _plainly_continuous(cells: Cells, may_transform: bool) -> np.ndarray:
 def _column(summary: ColumnSummary, declaration: Any) -> Column:
     if isinstance(summary.dtype, list) and declaration in (None, "ordinal"):
         declaration = summary.dtype  # the frame's own order of its labels
+    elif declaration in (None, "ordinal") and _may_be_answers(summary):
+        declaration = scale_order(summary.levels) or declaration
     declared_type = None if declaration is None else _declared_type(summary.name, declaration)
 
     if declared_type and (declared_type.is_carried or not declared_type.may_be_empty):
@@ -86,6 +91,14 @@ def _column(summary: ColumnSummary, declaration: Any) -> Column:
     if summary.is_empty:
         return Empty.learn(summary, declaration)
     return (declared_type or _inferred_type(summary)).learn(summary, declaration)
+
+
+def _may_be_answers(summary: ColumnSummary) -> bool:
+    """Return whether the column holds a few labels, which repeat and so name no rows."""
+    if summary.dtype is not None or not summary.holds_labels:
+        return False
+    n_labels = len(summary.values)
+    return n_labels <= _MOST_STEPS and bool(summary.counts.sum() >= _ROWS_A_STEP * n_labels)
 
 
 def _declared_type(name: Hashable, declaration: object) -> type[Column]:

@@ -1,10 +1,13 @@
 """From a model's predictions for a table's gaps to values that those gaps may take."""
 
+import warnings
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pauca.tables.cells import Cells, TableLike, read_cells
+from pauca.tables.types.carried import Ignored
 from pauca.tables.types.column import Column, Predictions
 
 GapValues = dict[int, np.ndarray]
@@ -21,6 +24,14 @@ def matching_cells(model: BaseEstimator, X: TableLike) -> Cells:
     if not were_compared and cells.names != list(model.column_types_):
         raise ValueError("X must have the same columns as in fit, in the same order")
     return cells
+
+
+def warn_of_unfilled_gaps(cells: Cells, columns: list[Column]) -> None:
+    """Name the columns that will keep their gaps, apart from those that the user had ignored."""
+    carried = [each for each in columns if each.is_carried and not isinstance(each, Ignored)]
+    if left := [f"{each.name!r} ({each.kind})" for each in carried if cells.gaps(each.index).any()]:
+        message = f"Gaps stay in the columns that are not modelled: {', '.join(left)}"
+        warnings.warn(message, stacklevel=3)
 
 
 def fill_values(cells: Cells, columns: list[Column], predictions: Predictions) -> GapValues:
