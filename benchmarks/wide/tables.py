@@ -53,6 +53,7 @@ def curved(size):
     imputer.fit(X[:500])
     for method in "transform", "interval", "draw":
         yield f"Imputer.{method}", partial(getattr(imputer, method), X)
+    yield "pool", partial(pauca.pool, [(row, 1 + row**2) for row in np.nan_to_num(X[:20])])
 
 
 def _table(n_rows):

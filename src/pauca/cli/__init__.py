@@ -20,7 +20,7 @@ from pauca.cli.measure import measure
 from pauca.cli.restore import denoise, inpaint
 from pauca.cli.terminal import describe, say
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # the shells' exit status after Ctrl-C
 
 app = typer.Typer(
     add_completion=False,

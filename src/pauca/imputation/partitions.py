@@ -5,12 +5,10 @@ import numpy as np
 from pauca._kernels.jit import kernel
 from pauca.imputation.coordinates import ColumnLayout, Coordinates
 
-_SCALE_SHAPE = (
-    1.2  # of the gamma distribution of the columns' scales; less makes members differ more
-)
-_LEADING_CHANCE = (
-    0.5  # that one nominal column leads, so that some members regress within its levels
-)
+# The shape of the gamma distribution of the columns' scales; less makes members differ more.
+_SCALE_SHAPE = 1.2
+# The chance that one nominal column leads, so that some members regress within its levels.
+_LEADING_CHANCE = 0.5
 _LEADING_DISTANCE = 3  # times the sum of squared scales, which exceeds most distances between rows
 
 

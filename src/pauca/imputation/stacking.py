@@ -17,7 +17,7 @@ from pauca.tables.holding_out import held_out_folds
 from pauca.tables.types import Measurement
 
 _FOLD_SHARE = 0.045  # of the known cells; hiding more would make the members themselves worse
-_N_FOLDS = 4
+_N_FOLDS = 4  # each costs a fit in every family, and together they hold out nearly a fifth
 _SMALL_TABLE = 4000  # known cells; it needs twice the folds to hold enough out
 _LEAST_KNOWN = 3  # cells that a column needs if any is to be held out
 
