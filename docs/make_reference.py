@@ -120,12 +120,14 @@ def _with_fenced_examples(text: str) -> str:
 
 
 def _code(session: str) -> str:
-    """Return a doctest as plain code, with what it prints as comments."""
+    """Return a doctest as plain code, spaced as the formatter wants, with output as comments."""
     code = ""
     for example in doctest.DocTestParser().get_examples(session):
         code += re.sub(r" *# doctest:.*", "", example.source)
+        if example.source.startswith("class "):
+            code += "\n\n"
         code += textwrap.indent(example.want.replace("<BLANKLINE>", ""), "# ")
-    return code
+    return re.sub(r"^((?:(?:import|from) .*\n)++)(?=.)", r"\1\n", code, flags=re.MULTILINE)
 
 
 def _entry(names: str, kind: str, description: str) -> str:

@@ -26,6 +26,7 @@ class Penalty:
     >>> class Logarithm(Penalty):
     ...     def value(self, x):
     ...         return np.log1p(abs(x))
+    ...
     ...     def derivative(self, x):
     ...         return 1 / (1 + x)
     >>> Logarithm().prox(np.array([0.5, 3.0]), 1.0).round(2)

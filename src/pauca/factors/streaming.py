@@ -32,9 +32,8 @@ Result = TypeVar("Result")
 # is nearly flat, a long fit follows the tilt too far, and an earlier candidate is needed.
 _STAGES = 1, 6, 43
 _PART_CELLS = 400_000  # so that a block's copies stay in the cache, and need no fresh pages
-_SPARE_ROWS_AN_OUTPUT = (
-    5  # `for_linear_model` leaves up to four complete rows an output as they are
-)
+# `for_linear_model` leaves up to four complete rows an output as they are.
+_SPARE_ROWS_AN_OUTPUT = 5
 _LEAST_NEXT_GAIN = 0.01  # the share of a pass's gain that the next is taken to bring at least
 
 
