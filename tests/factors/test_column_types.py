@@ -131,7 +131,9 @@ def test_carried_columns_change_nothing_and_come_back():
     wider = frame.assign(id=range(100), day=DAYS[:100], blank=np.nan)
     model = FactorAnalysis(1).fit(wider)
     assert model.cost_ == pytest.approx(FactorAnalysis(1).fit(frame).cost_)
-    pd.testing.assert_frame_equal(model.impute(wider).iloc[:, 3:], wider.iloc[:, 3:])
+    with pytest.warns(UserWarning, match="Gaps stay.*'blank'"):
+        filled = model.impute(wider)
+    pd.testing.assert_frame_equal(filled.iloc[:, 3:], wider.iloc[:, 3:])
 
 
 def test_compare_prefers_the_model_that_made_the_data():
