@@ -34,6 +34,7 @@ def items(n_rows=300):
         "Poor, Fair, Good, Very_good, Excellent",
         "1 - Never, 2 - Now and then, 3 - Always",
         "1 = Strongly agree, 2 = Agree, 3 = Disagree",
+        "1 - Agree, 2 - Neutral, 3 - Disagree",
         "1 (cold), 2, 3, 4, 5 (hot)",
     ],
 )
@@ -49,6 +50,7 @@ def test_a_scale_is_put_in_order(scale):
         "1 - Never, 2 - Often, 3 - Always, 9 - Refused",
         "1 - Married, 2 - Single, 3 - Divorced",
         "Employed, Unemployed, Retired",
+        "1 - Employed, 2 - Retired, 3 - Unemployed",
         "Agree, agree, Disagree",
         "not, notvery, somewhat, very",
         "Very red, Very green, Blue",

@@ -115,4 +115,8 @@ def _number_ranks(texts: list[str]) -> list[float] | None:
     if not all(ends):
         return None
     has_only_ends_named = len(anchors) == len(ends) and max(numbers) - min(numbers) < len(texts)
-    return numbers if has_only_ends_named or _word_ranks(ends) else None
+    if has_only_ends_named or _word_ranks(anchors):
+        return numbers
+    # Bare opposites, such as "employed" and "unemployed", may have mere categories between them.
+    are_opposites = _negates(*ends) or _negates(*reversed(ends))
+    return numbers if _word_ranks(ends) and not are_opposites else None
