@@ -17,7 +17,7 @@ from pauca.files.tables.gap_codes import declared_gaps, doubt_gap_codes, with_ga
 from pauca.files.tables.reading import examine
 from pauca.files.tables.signals import signal_columns
 from pauca.files.tables.table import TableFile
-from pauca.streams.opening import SUFFIXES
+from pauca.streams.folders import SUFFIXES
 from pauca.streams.runners import Scheduler, open_runner
 from pauca.streams.source import SMALL_CELLS, Source, read
 
